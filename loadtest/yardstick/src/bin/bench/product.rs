@@ -1,0 +1,168 @@
+//! `seckill serve` with its default settings, set up through its own commands and API.
+
+use std::{
+    env,
+    fs::{self, File},
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+    process::Command,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, ensure};
+use devstack::{Process, Server, Stack, free_port};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+use yardstick::{Client, field};
+
+use crate::{
+    SCARCE_STOCK,
+    driver::{Sale, Target, output_of, sibling},
+    start_mysql,
+    table::{Figure, Side, Table, median},
+};
+
+const ADMIN: &str = "bench";
+const LONE_BUYERS: u64 = 21;
+/// Lets the servers fall idle between lone buyers.
+const LONE_PAUSE: Duration = Duration::from_millis(50);
+const READY_TIMEOUT: Duration = Duration::from_secs(30);
+const LOG_TAIL_LINES: usize = 20;
+
+struct Product<'a> {
+    dir: &'a Path,
+    addr: SocketAddr,
+    stack: Stack,
+}
+
+pub async fn measure(dir: &Path, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
+    let stack = Stack { mysql: start_mysql(dir)?, redis: Server::redis(dir)?, rabbitmq: Server::rabbitmq(dir)? };
+    let product = Product { dir, addr: (Ipv4Addr::LOCALHOST, free_port()?).into(), stack };
+    let log = dir.join("seckill.log");
+    let server = Process::spawn(product.command(&["serve"])?, &log, Some(product.addr.port()))?;
+    product.run_scenarios(&server, buyers, table).await.with_context(|| {
+        let text = fs::read_to_string(&log).unwrap_or_default();
+        let lines: Vec<&str> = text.lines().collect();
+        format!(
+            "the run failed; seckill's log ends:\n{}",
+            lines[lines.len().saturating_sub(LOG_TAIL_LINES)..].join("\n")
+        )
+    })
+}
+
+impl Product<'_> {
+    async fn run_scenarios(&self, server: &Process, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
+        self.wait_for("/readyz", "").await?;
+        let admin = self.sign_in_admin().await?;
+        let Stack { mysql, redis, rabbitmq } = &self.stack;
+        let cpu_seconds =
+            || vec![server.cpu_seconds(), mysql.cpu_seconds(), redis.cpu_seconds(), rabbitmq.cpu_seconds()];
+        let parts = [Figure::OwnCpu, Figure::MysqlCpu, Figure::RedisCpu, Figure::RabbitmqCpu];
+        let target = Target { side: Side::Seckill, port: self.addr.port(), cpu_seconds: &cpu_seconds };
+
+        let (lone, _) = self.open_sale(&admin, "lone", LONE_BUYERS, LONE_BUYERS).await?;
+        table.add(Figure::LoneBuyer, Side::Seckill, self.lone_buyer_millis(&lone).await?);
+
+        let (scarce, _) = self.open_sale(&admin, "scarce", SCARCE_STOCK, buyers).await?;
+        target.scarce(&scarce, table).await?;
+        let (plenty, creation) = self.open_sale(&admin, "plenty", buyers, buyers).await?;
+        table.add(Figure::CreateBuyers, Side::Seckill, creation.as_secs_f64());
+        for (part, micros) in parts.into_iter().zip(target.plenty(&plenty, table).await?) {
+            table.add(part, Side::Seckill, micros);
+        }
+        target.poll(&plenty, table).await?;
+        target.sold_out(&scarce, table).await?;
+        table.add(Figure::PeakMemory, Side::Seckill, server.peak_memory_bytes() as f64 / 1e6);
+
+        output_of(&mut self.command(&["audit"])?.into()).await?;
+        eprintln!("  seckill audit: the books balance");
+        Ok(())
+    }
+
+    fn command(&self, words: &[&str]) -> anyhow::Result<Command> {
+        let mut command = Command::new(sibling("seckill")?);
+        // The figures are for the default settings, whatever the caller's shell has set.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SECKILL_")) {
+            command.env_remove(name);
+        }
+        command
+            .args(words)
+            .env("DATABASE_URL", self.stack.mysql.url())
+            .env("REDIS_URL", self.stack.redis.url())
+            .env("AMQP_URL", self.stack.rabbitmq.url())
+            .env("SECKILL_LISTEN", self.addr.to_string());
+        Ok(command)
+    }
+
+    async fn sign_in_admin(&self) -> anyhow::Result<String> {
+        let (password, file) = (format!("{:032x}", rand::random::<u128>()), self.dir.join("admin-password"));
+        fs::write(&file, format!("{password}\n"))?;
+        let mut command = self.command(&["admin", "create", ADMIN])?;
+        command.stdin(File::open(file)?);
+        output_of(&mut command.into()).await?;
+        self.create("/api/sessions", None, json!({ "login": ADMIN, "password": password }), "token").await
+    }
+
+    /// Makes a sale and a new crowd for it. Also returns how long the crowd took.
+    async fn open_sale(&self, admin: &str, name: &str, stock: u64, buyers: u64) -> anyhow::Result<(Sale, Duration)> {
+        let goods = json!({ "sku": name, "name": name, "price": 200 });
+        let goods_id: u64 = self.create("/api/admin/goods", Some(admin), goods, "id").await?.parse()?;
+        let terms = json!({
+            "goods_id": goods_id, "price": 100, "stock": stock,
+            "starts_at": "2020-01-01T00:00:00Z", "ends_at": "2099-01-01T00:00:00Z",
+        });
+        let id = self.create("/api/admin/sales", Some(admin), terms, "id").await?.parse()?;
+
+        let start = Instant::now();
+        let tokens = output_of(&mut self.command(&["buyers", "create", &buyers.to_string()])?.into()).await?;
+        let creation = start.elapsed();
+        ensure!(tokens.lines().count() as u64 == buyers, "`seckill buyers create` did not print {buyers} tokens");
+        let sale = Sale { id, stock, tokens: self.dir.join(format!("tokens-{name}")) };
+        fs::write(&sale.tokens, &tokens)?;
+
+        // A new sale answers 503 until its stock is in Redis.
+        let buyer = tokens.lines().next().unwrap_or_default();
+        self.wait_for(&format!("/api/sales/{id}/result"), buyer).await?;
+        Ok((sale, creation))
+    }
+
+    /// The median time from asking for a path to knowing the order's id.
+    async fn lone_buyer_millis(&self, sale: &Sale) -> anyhow::Result<f64> {
+        let mut client = Client::new(self.addr);
+        let base = format!("/api/sales/{}", sale.id);
+        let mut millis = Vec::new();
+        for token in fs::read_to_string(&sale.tokens)?.lines() {
+            sleep(LONE_PAUSE).await;
+            let start = Instant::now();
+            let path = expect(client.call("GET", &format!("{base}/path"), token).await, 200, "path")?;
+            expect(client.call("POST", &format!("{base}/buy/{path}"), token).await, 202, "status")?;
+            expect(client.call("GET", &format!("{base}/result?wait=5"), token).await, 200, "order_id")?;
+            millis.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        median(&millis).context("no lone buyer")
+    }
+
+    async fn create(&self, target: &str, token: Option<&str>, body: Value, name: &str) -> anyhow::Result<String> {
+        expect(Client::new(self.addr).post(target, token, &body).await, 201, name).context(format!("POST {target}"))
+    }
+
+    async fn wait_for(&self, target: &str, token: &str) -> anyhow::Result<()> {
+        let (mut client, deadline) = (Client::new(self.addr), Instant::now() + READY_TIMEOUT);
+        loop {
+            let (status, body) = client.call("GET", target, token).await;
+            if status == 200 {
+                return Ok(());
+            }
+            ensure!(Instant::now() < deadline, "GET {target} still answers {status} {}", String::from_utf8_lossy(body));
+            sleep(Duration::from_millis(200)).await;
+        }
+    }
+}
+
+/// The named field of an answer that must have the given status.
+fn expect((status, body): (u16, &[u8]), wanted: u16, name: &str) -> anyhow::Result<String> {
+    let value = field(body, name);
+    let text = String::from_utf8_lossy(body);
+    ensure!(status == wanted && !value.is_empty(), "wanted {wanted} with `{name}`, got {status} {text}");
+    Ok(value)
+}

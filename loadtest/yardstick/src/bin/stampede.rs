@@ -1,0 +1,190 @@
+//! A lean load driver for the sale API. It prints one JSON object.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{BTreeMap, HashSet},
+    net::SocketAddr,
+    path::PathBuf,
+    rc::Rc,
+    time::{Duration, Instant},
+};
+
+use anyhow::ensure;
+use clap::{Parser, Subcommand};
+use serde_json::{Value, json};
+use tokio::{
+    task::{JoinSet, LocalSet},
+    time::sleep,
+};
+use yardstick::{Client, field};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const POLL_PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(Parser)]
+struct Args {
+    /// Loopback servers; connections are spread over them.
+    #[arg(long, required = true, value_delimiter = ',')]
+    addr: Vec<SocketAddr>,
+    /// Bearer tokens, one buyer a line.
+    #[arg(long)]
+    tokens: PathBuf,
+    #[arg(long, default_value_t = 256)]
+    connections: usize,
+    /// The run stops after this long, finished or not.
+    #[arg(long, default_value_t = 120)]
+    seconds: u64,
+    #[command(subcommand)]
+    mode: Mode,
+}
+
+#[derive(Subcommand)]
+enum Mode {
+    /// Every buyer fetches a path and buys; then all who may have won poll for their result.
+    Rush { sale: u64 },
+    /// GETs one target for the whole run, as each buyer in turn.
+    Hammer {
+        target: String,
+        /// Ends early once each buyer has asked this often.
+        #[arg(long)]
+        rounds: Option<usize>,
+    },
+}
+
+struct Run {
+    args: Args,
+    tokens: Vec<String>,
+    deadline: Instant,
+    next: Cell<usize>,
+    tally: RefCell<Tally>,
+}
+
+#[derive(Default)]
+struct Tally {
+    answers: BTreeMap<String, u64>,
+    micros: Vec<u32>,
+    /// Buyers who may hold a unit, and whether the server told them so.
+    hopeful: Vec<(usize, bool)>,
+    results: BTreeMap<String, u64>,
+    orders: HashSet<String>,
+}
+
+impl Run {
+    fn take(&self, count: usize) -> Option<usize> {
+        let index = self.next.replace(self.next.get() + 1);
+        (index < count && Instant::now() < self.deadline).then_some(index)
+    }
+
+    fn record(&self, step: &str, status: u16, body: &[u8], since: Instant) {
+        let code = if status >= 400 { field(body, "code") } else { String::new() };
+        let mut tally = self.tally.borrow_mut();
+        *tally.answers.entry(format!("{step} {status} {code}").trim_end().into()).or_default() += 1;
+        tally.micros.push(since.elapsed().as_micros() as u32);
+    }
+
+    /// Runs `work` on every connection and returns the seconds until the last one ends.
+    async fn phase(self: &Rc<Self>, work: impl AsyncFn(&Run, Client) + Copy + 'static) -> f64 {
+        let start = Instant::now();
+        self.next.set(0);
+        let mut clients = JoinSet::new();
+        for &addr in self.args.addr.iter().cycle().take(self.args.connections) {
+            let run = self.clone();
+            let client = Client::new(addr);
+            clients.spawn_local(async move { work(&run, client).await });
+        }
+        clients.join_all().await;
+        start.elapsed().as_secs_f64()
+    }
+
+    async fn buy(&self, mut client: Client, sale: u64) {
+        let path_target = format!("/api/sales/{sale}/path");
+        while let Some(buyer) = self.take(self.tokens.len()) {
+            let (token, start) = (&self.tokens[buyer], Instant::now());
+            let (status, body) = client.call("GET", &path_target, token).await;
+            if status != 200 {
+                self.record("path", status, body, start);
+                continue;
+            }
+            let target = format!("/api/sales/{sale}/buy/{}", field(body, "path"));
+            let (status, body) = client.call("POST", &target, token).await;
+            self.record("buy", status, body, start);
+            if matches!(status, 0 | 202 | 500..) {
+                self.tally.borrow_mut().hopeful.push((buyer, status == 202));
+            }
+        }
+    }
+
+    async fn poll(&self, mut client: Client, sale: u64) {
+        let target = format!("/api/sales/{sale}/result");
+        let count = self.tally.borrow().hopeful.len();
+        while let Some(index) = self.take(count) {
+            let (buyer, accepted) = self.tally.borrow().hopeful[index];
+            while Instant::now() < self.deadline {
+                let (status, body) = client.call("GET", &target, &self.tokens[buyer]).await;
+                let result = if status == 401 { "signed_out".into() } else { field(body, "status") };
+                if matches!(status, 200 | 401) && result != "queued" {
+                    let mut tally = self.tally.borrow_mut();
+                    if result == "ordered" {
+                        tally.orders.insert(field(body, "order_id"));
+                    }
+                    let told = if accepted { "accepted" } else { "unanswered" };
+                    *tally.results.entry(format!("{told} {result}")).or_default() += 1;
+                    break;
+                }
+                sleep(POLL_PAUSE).await;
+            }
+        }
+    }
+
+    async fn hammer(&self, mut client: Client) {
+        let Mode::Hammer { target, rounds } = &self.args.mode else { return };
+        let count = rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(self.tokens.len()));
+        while let Some(index) = self.take(count) {
+            let start = Instant::now();
+            let (status, body) = client.call("GET", target, &self.tokens[index % self.tokens.len()]).await;
+            self.record("get", status, body, start);
+        }
+    }
+
+    async fn report(self: Rc<Self>) -> Value {
+        let (seconds, poll_seconds) = match self.args.mode {
+            Mode::Rush { sale } => (
+                self.phase(async move |run, client| run.buy(client, sale).await).await,
+                self.phase(async move |run, client| run.poll(client, sale).await).await,
+            ),
+            Mode::Hammer { .. } => (self.phase(async |run, client| run.hammer(client).await).await, 0.0),
+        };
+        let mut tally = self.tally.take();
+        tally.micros.sort_unstable();
+        let millis = |share: f64| {
+            let index = (tally.micros.len() as f64 * share) as usize;
+            tally.micros.get(index).map(|&micros| f64::from(micros) / 1e3)
+        };
+        json!({
+            "accepted_per_s": (*tally.answers.get("buy 202").unwrap_or(&0) as f64 / seconds).round(),
+            "answers": tally.answers,
+            "answered_per_s": (tally.micros.len() as f64 / seconds).round(),
+            "p50_ms": millis(0.5),
+            "p99_ms": millis(0.99),
+            "results": tally.results,
+            "unsettled": tally.hopeful.len() as u64 - tally.results.values().sum::<u64>(),
+            "orders": tally.orders.len(),
+            "orders_per_s": (tally.orders.len() as f64 / (seconds + poll_seconds)).round(),
+            "seconds": seconds + poll_seconds,
+        })
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let args = Args::parse();
+    ensure!(args.addr.iter().all(|addr| addr.ip().is_loopback()), "only loopback servers are driven");
+    let tokens: Vec<String> = std::fs::read_to_string(&args.tokens)?.lines().map(String::from).collect();
+    ensure!(!tokens.is_empty(), "{} holds no token", args.tokens.display());
+    let deadline = Instant::now() + Duration::from_secs(args.seconds);
+    let run = Rc::new(Run { args, tokens, deadline, next: Cell::new(0), tally: RefCell::default() });
+    println!("{}", LocalSet::new().run_until(run.report()).await);
+    Ok(())
+}
