@@ -1,0 +1,23 @@
+#![doc = include_str!("../README.md")]
+
+mod batch;
+mod cache;
+mod changes;
+mod flight;
+mod group;
+mod local;
+mod query;
+mod remote;
+mod table;
+mod transaction;
+
+pub use batch::OnPartialHit;
+pub use cache::{Builder, Cache, Error};
+pub use changes::CHANGE_TABLE;
+pub use dao_cache_macros::{Dao, dao};
+pub use group::{Group, Values};
+pub use query::{Entry, Key, Policy, Query, Value};
+pub use redis_link::Link;
+pub use sqlx;
+pub use table::{Table, TableSpec};
+pub use transaction::Tx;
