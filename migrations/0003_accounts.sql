@@ -1,0 +1,8 @@
+CREATE TABLE IF NOT EXISTS accounts (
+    id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    login VARCHAR(254) COLLATE utf8mb4_bin NULL UNIQUE,
+    external_id VARCHAR(254) COLLATE utf8mb4_bin NULL UNIQUE,
+    password_hash VARCHAR(255) NULL,
+    role ENUM('buyer', 'admin') NOT NULL DEFAULT 'buyer',
+    created_at DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_unicode_520_ci

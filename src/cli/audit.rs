@@ -1,0 +1,77 @@
+//! `seckill audit`.
+
+use anyhow::ensure;
+use clap::Args;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    connect::{self, Patience},
+    settings::{Servers, Stores},
+};
+use crate::{
+    domain::SaleId,
+    shop::{self, Ledger},
+};
+
+#[derive(Args)]
+pub struct Audit {
+    /// Rebuild the Redis side of each sale that does not balance. The ledger is never changed
+    #[arg(long, requires = "amqp_url")]
+    repair: bool,
+    #[command(flatten)]
+    stores: Stores,
+    /// Needed for --repair
+    #[arg(long, env, hide_env_values = true, value_name = "URL")]
+    amqp_url: Option<String>,
+}
+
+impl Audit {
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (store, gate, _) = connect::stores(&self.stores, Patience::None).await?;
+        let ledger = Ledger::new(store, gate);
+        let sales = ledger.sale_ids().await?;
+        let mut unbalanced = Vec::new();
+        for &sale in &sales {
+            if !report(&ledger.audit(sale).await?) {
+                unbalanced.push(sale);
+            }
+        }
+        if let Some(amqp_url) = self.amqp_url.filter(|_| self.repair && !unbalanced.is_empty()) {
+            unbalanced = repair(&Servers { stores: self.stores, amqp_url }, &unbalanced).await?;
+        }
+        ensure!(unbalanced.is_empty(), "{} of {} sales do not balance", unbalanced.len(), sales.len());
+        println!("the books balance");
+        Ok(())
+    }
+}
+
+/// Returns the sales that still do not balance.
+async fn repair(servers: &Servers, sales: &[SaleId]) -> anyhow::Result<Vec<SaleId>> {
+    let (backend, _) = connect::backend(servers, Patience::None).await?;
+    let (ledger, stopping) = (backend.ledger(), CancellationToken::new());
+    // Rebuilding is a worker's job, and there may be no other.
+    let worker = tokio::spawn(backend.work(stopping.clone()));
+    let mut unbalanced = Vec::new();
+    for &sale in sales {
+        println!("sale {sale}: rebuilding its gate");
+        ledger.repair(sale).await?;
+        if !report(&ledger.audit(sale).await?) {
+            unbalanced.push(sale);
+        }
+    }
+    stopping.cancel();
+    worker.await?;
+    Ok(unbalanced)
+}
+
+fn report(audit: &shop::Audit) -> bool {
+    let shop::Audit { sale_id, stock, ordered_units, queued_units, available, orders, .. } = audit;
+    let note = if audit.at_rest { "" } else { " (still selling, so only the ledger was checked)" };
+    println!(
+        "sale {sale_id}: stock {stock}, {ordered_units} in {orders} orders, {queued_units} queued, {available} available{note}"
+    );
+    for problem in &audit.problems {
+        println!("sale {sale_id}: PROBLEM: {problem}");
+    }
+    audit.balanced
+}

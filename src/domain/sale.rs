@@ -1,0 +1,124 @@
+//! A sale, its terms and its book.
+
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+use time::{OffsetDateTime, UtcOffset, macros::datetime};
+
+use super::{GoodsId, Invalid, Money, SaleId, Units, words};
+
+#[derive(Clone, Debug, Serialize, Deserialize, FromRow)]
+pub struct Sale {
+    pub id: SaleId,
+    pub goods_id: GoodsId,
+    #[sqlx(flatten)]
+    pub terms: Terms,
+    /// Set once the sale is long over and its gate is gone: the units that it did not sell.
+    pub leftover: Option<Units>,
+}
+
+/// All that the gate needs to know of a sale.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, FromRow)]
+pub struct Terms {
+    pub price: Money,
+    pub stock: Units,
+    pub max_per_buyer: Units,
+    pub starts_at: OffsetDateTime,
+    pub ends_at: OffsetDateTime,
+    pub paused: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct TermsChange {
+    pub price: Option<Money>,
+    pub stock: Option<Units>,
+    pub max_per_buyer: Option<Units>,
+    pub starts_at: Option<OffsetDateTime>,
+    pub ends_at: Option<OffsetDateTime>,
+    pub paused: Option<bool>,
+}
+
+/// A sale with its running totals, as the ledger has them.
+#[derive(Clone, Debug, FromRow)]
+pub struct Book {
+    #[sqlx(flatten)]
+    pub sale: Sale,
+    /// Units in orders that were not released.
+    pub sold: Units,
+    pub orders: u64,
+    pub rejections: u64,
+    /// Each transaction on the sale takes the next number.
+    pub seq: u64,
+}
+
+words!(SaleState { Upcoming = "upcoming", Open = "open", Paused = "paused", SoldOut = "sold_out", Ended = "ended" });
+
+words!(
+    /// Why the gate turns a buyer away.
+    Refusal {
+        NotStarted = "not_started",
+        Ended = "ended",
+        Paused = "paused",
+        SoldOut = "sold_out",
+        AlreadyBought = "already_bought",
+        NotEnoughLeft = "not_enough_left",
+    }
+);
+
+impl Terms {
+    /// Checks every field, and brings the times to UTC and whole milliseconds, as the gate keeps them.
+    pub fn checked(self) -> Result<Self, Invalid> {
+        Invalid::unless_within("price", self.price, Money(0)..=Money::MAX)?;
+        Invalid::unless_within("stock", self.stock, Units(0)..=Units::MAX_STOCK)?;
+        Invalid::unless_within("max_per_buyer", self.max_per_buyer, Units(1)..=Units::MAX_PER_BUYER)?;
+        let (starts_at, ends_at) = (moment("starts_at", self.starts_at)?, moment("ends_at", self.ends_at)?);
+        if ends_at <= starts_at {
+            return Err(Invalid::new("ends_at", "must be after starts_at"));
+        }
+        Ok(Self { starts_at, ends_at, ..self })
+    }
+
+    pub fn with(self, change: TermsChange) -> Self {
+        Self {
+            price: change.price.unwrap_or(self.price),
+            stock: change.stock.unwrap_or(self.stock),
+            max_per_buyer: change.max_per_buyer.unwrap_or(self.max_per_buyer),
+            starts_at: change.starts_at.unwrap_or(self.starts_at),
+            ends_at: change.ends_at.unwrap_or(self.ends_at),
+            paused: change.paused.unwrap_or(self.paused),
+        }
+    }
+
+    pub fn state(&self, available: Units, now: OffsetDateTime) -> SaleState {
+        match () {
+            () if now >= self.ends_at => SaleState::Ended,
+            () if now < self.starts_at => SaleState::Upcoming,
+            () if self.paused => SaleState::Paused,
+            () if available == Units(0) => SaleState::SoldOut,
+            () => SaleState::Open,
+        }
+    }
+}
+
+fn moment(field: &str, time: OffsetDateTime) -> Result<OffsetDateTime, Invalid> {
+    let utc = time.checked_to_offset(UtcOffset::UTC).filter(|utc| *utc >= datetime!(1970-01-01 0:00 UTC));
+    let whole = utc.and_then(|utc| utc.replace_millisecond(utc.millisecond()).ok());
+    whole.ok_or_else(|| Invalid::new(field, "must be in the years 1970 to 9999"))
+}
+
+impl Book {
+    pub fn available(&self) -> Units {
+        self.sale.terms.stock - self.sold
+    }
+}
+
+impl SaleState {
+    pub fn refusal(self) -> Option<Refusal> {
+        match self {
+            Self::Open => None,
+            Self::Upcoming => Some(Refusal::NotStarted),
+            Self::Paused => Some(Refusal::Paused),
+            Self::SoldOut => Some(Refusal::SoldOut),
+            Self::Ended => Some(Refusal::Ended),
+        }
+    }
+}

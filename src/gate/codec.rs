@@ -1,0 +1,87 @@
+//! Between the gate's text, which `common.lua` describes, and the domain's types.
+
+use redis_link::redis::{ErrorKind, RedisError, RedisResult, ScriptInvocation};
+use time::OffsetDateTime;
+
+use super::{Head, News, Verdict};
+use crate::domain::{Batch, BatchId, BuyerState, Money, OrderId, Refusal, SaleId, Shortage, Terms, Units};
+
+fn damaged(part: &'static str) -> RedisError {
+    (ErrorKind::UnexpectedReturnType, "a gate is damaged; `seckill audit --repair` rebuilds it", part.to_string())
+        .into()
+}
+
+fn moment(unix_ms: i64) -> RedisResult<OffsetDateTime> {
+    OffsetDateTime::from_unix_timestamp_nanos(i128::from(unix_ms) * 1_000_000).map_err(|_| damaged("time"))
+}
+
+pub fn head(numbers: [i64; 11]) -> RedisResult<Head> {
+    let [now, batches, seq, version, held, price, stock, max_per_buyer, starts_at, ends_at, paused] = numbers;
+    let units = |count: i64| Units(count.clamp(0, u32::MAX.into()) as u32);
+    let terms = Terms {
+        price: Money(price as u64),
+        stock: units(stock),
+        max_per_buyer: units(max_per_buyer),
+        starts_at: moment(starts_at)?,
+        ends_at: moment(ends_at)?,
+        paused: paused == 1,
+    };
+    let lowering = version % 2 == 1;
+    Ok(Head { now: moment(now)?, terms, held: units(held), batches: batches as u64, seq: seq as u64, lowering })
+}
+
+pub fn push_terms(script: &mut ScriptInvocation<'_>, terms: &Terms) {
+    let unix_ms = |time: OffsetDateTime| (time.unix_timestamp_nanos() / 1_000_000) as i64;
+    script.arg(terms.price.0).arg(terms.stock.0).arg(terms.max_per_buyer.0);
+    script.arg(unix_ms(terms.starts_at)).arg(unix_ms(terms.ends_at)).arg(terms.paused);
+}
+
+pub fn verdict(letter: u8) -> RedisResult<Verdict> {
+    Ok(match letter {
+        b'A' => Verdict::Accepted,
+        b'Q' => Verdict::OverMaxPerBuyer,
+        b'N' => Verdict::Refused(Refusal::NotStarted),
+        b'E' => Verdict::Refused(Refusal::Ended),
+        b'P' => Verdict::Refused(Refusal::Paused),
+        b'S' => Verdict::Refused(Refusal::SoldOut),
+        b'B' => Verdict::Refused(Refusal::AlreadyBought),
+        b'L' => Verdict::Refused(Refusal::NotEnoughLeft),
+        _ => return Err(damaged("verdict")),
+    })
+}
+
+pub fn batch(entry: &str) -> RedisResult<Batch> {
+    serde_json::from_str(entry).map_err(|_| damaged("outbox entry"))
+}
+
+pub fn state(text: &str) -> RedisResult<BuyerState> {
+    let parse = || {
+        let (kind, rest) = text.split_at_checked(1)?;
+        let (units, rest) = rest.split_once(':')?;
+        let units = Units(units.parse().ok()?);
+        match (kind, rest.split_once(':')) {
+            ("q", None) => Some(BuyerState::Queued { quantity: units }),
+            ("o", None) => Some(BuyerState::Ordered { order: OrderId(rest.parse().ok()?), held: units }),
+            ("r", Some((reason, batch))) => {
+                Some(BuyerState::Rejected { batch: BatchId(batch.parse().ok()?), reason: Shortage::from_word(reason)? })
+            }
+            _ => None,
+        }
+    };
+    parse().ok_or_else(|| damaged("buyer"))
+}
+
+/// `None` for a state that the ledger does not have.
+pub fn state_text(state: BuyerState) -> Option<String> {
+    match state {
+        BuyerState::Queued { .. } => None,
+        BuyerState::Ordered { order, held } => Some(format!("o{held}:{order}")),
+        BuyerState::Rejected { batch, reason } => Some(format!("r0:{}:{batch}", reason.word())),
+    }
+}
+
+pub fn news(message: &[u8]) -> Option<News> {
+    let (kind, sale) = str::from_utf8(message).ok()?.split_once(' ')?;
+    let sale = SaleId(sale.parse().ok()?);
+    Some(if kind == "changed" { News::Changed(sale) } else { News::Settled(sale) })
+}

@@ -1,0 +1,60 @@
+-- Brings what the ledger says into the gate. Safe in any order and any number of times.
+-- ARGV: the channel and the sale; the range (from, to] of sequence numbers that this completes; the terms' version
+-- and their six values; the number of settled batches and their ids; then a buyer and a state for each outcome.
+local channel, sale, from, to, version = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
+local first_outcome = 13 + ARGV[12]
+
+local settled = first_outcome > 13 and redis.call('HDEL', outbox, unpack(ARGV, 13, first_outcome - 1)) or 0
+local stored = redis.call(
+    'HMGET', gate, 'seq', 'version', 'price', 'stock', 'max_per_buyer', 'starts_at', 'ends_at', 'paused')
+local seq = tonumber(stored[1])
+-- Without a gate there is nothing to keep in step: its rebuild reads the ledger afresh.
+if not seq then return end
+if settled > 0 then redis.call('HINCRBY', gate, 'batches', -settled) end
+
+local changed = false
+if version > tonumber(stored[2]) then
+    for i = 1, 6 do changed = changed or stored[2 + i] ~= ARGV[5 + i] end
+    redis.call('HSET', gate, 'version', version, 'price', ARGV[6], 'stock', ARGV[7], 'max_per_buyer', ARGV[8],
+        'starts_at', ARGV[9], 'ends_at', ARGV[10], 'paused', ARGV[11])
+end
+
+local ORDERED, QUEUED = string.byte('oq', 1, 2)
+local function units(state) return state and tonumber(string.match(state, '%d+')) or 0 end
+local function attempt(state) return string.match(state, '%d+$') end
+
+-- An order replaces anything but itself, and can then only give its units up. A rejection ends only its own attempt.
+local function rises(old, new)
+    if not old then return true end
+    if string.byte(old) == ORDERED then return string.byte(new) == ORDERED and units(new) < units(old) end
+    return string.byte(new) == ORDERED or (string.byte(old) == QUEUED and attempt(old) == attempt(new))
+end
+
+local moved = 0
+for first = first_outcome, #ARGV, 2000 do
+    local buyers, writes, written = {}, {}, {}
+    for i = first, math.min(first + 1998, #ARGV), 2 do buyers[#buyers + 1] = ARGV[i] end
+    local states = redis.call('HMGET', gate, unpack(buyers))
+    for i, buyer in ipairs(buyers) do
+        local old, new = written[buyer] or states[i], ARGV[first + 2 * i - 1]
+        if rises(old, new) then
+            moved = moved + units(new) - units(old)
+            local n = #writes
+            written[buyer], writes[n + 1], writes[n + 2] = new, buyer, new
+        end
+    end
+    if #writes > 0 then redis.call('HSET', gate, unpack(writes)) end
+end
+if moved ~= 0 then redis.call('HINCRBY', gate, 'held', moved) end
+
+-- A transaction that overtook an earlier one is remembered until the gap closes.
+if from > seq and to > from then
+    redis.call('HSET', gate, 'ahead:' .. to, 1)
+elseif to > seq and from <= seq then
+    if to - seq <= 10000 then
+        for passed = seq + 2, to do redis.call('HDEL', gate, 'ahead:' .. passed) end
+    end
+    while redis.call('HDEL', gate, 'ahead:' .. (to + 1)) == 1 do to = to + 1 end
+    redis.call('HSET', gate, 'seq', to)
+end
+redis.call('PUBLISH', channel, ((changed or moved ~= 0) and 'changed ' or 'settled ') .. sale)

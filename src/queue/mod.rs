@@ -1,0 +1,117 @@
+//! RabbitMQ: one quorum queue of reservations, and its dead letters. All AMQP is here.
+
+mod consumer;
+mod publisher;
+
+use std::{sync::Arc, time::Duration};
+
+pub use consumer::{Consumer, Receipt};
+use lapin::{
+    Channel, Connection, ConnectionProperties,
+    options::QueueDeclareOptions,
+    types::{AMQPValue, FieldTable},
+    uri::AMQPUri,
+};
+pub use publisher::Publisher;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use crate::domain::{Batch, SaleId};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+const HEARTBEAT_S: u16 = 5;
+pub const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    Reserved(Batch),
+    /// When this arrives, so has everything that was published for the sale before its gate was lost.
+    Rebuild {
+        sale: SaleId,
+        token: String,
+    },
+}
+
+impl Message {
+    pub fn sale(&self) -> SaleId {
+        match self {
+            Self::Reserved(Batch { sale, .. }) | Self::Rebuild { sale, .. } => *sale,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("RabbitMQ: {0}")]
+    Amqp(#[from] lapin::Error),
+    #[error("RabbitMQ: no answer in time")]
+    Timeout(#[from] tokio::time::error::Elapsed),
+    #[error("RabbitMQ: {0}")]
+    Unusable(&'static str),
+}
+
+/// Where the queue is.
+#[derive(Clone)]
+pub struct Queue {
+    uri: Arc<AMQPUri>,
+    name: Arc<str>,
+}
+
+/// A connection with its one channel. Dropping it closes both.
+struct Session {
+    connection: Connection,
+    channel: Channel,
+}
+
+impl Queue {
+    pub fn new(url: &str, namespace: &str) -> Result<Self, Error> {
+        // The parser's own message would repeat the password.
+        let mut uri: AMQPUri =
+            url.parse().map_err(|_| Error::Unusable("write amqp://user:password@host:port/vhost"))?;
+        // A frozen worker holds the queue until the broker misses its heartbeats.
+        uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
+        // `amqp://host/` means the default virtual host to nearly everyone.
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".into();
+        }
+        Ok(Self { uri: Arc::new(uri), name: format!("{namespace}.reservations").into() })
+    }
+
+    /// Publishers and consumers connect separately: a connection that the broker blocks sends nothing, not even acks.
+    async fn open(&self, role: &str) -> Result<Session, Error> {
+        let open = async {
+            let properties = ConnectionProperties::default().with_connection_name(format!("seckill {role}").into());
+            let connection = Connection::connect_uri((*self.uri).clone(), properties).await?;
+            let channel = connection.create_channel().await?;
+            self.declare(&channel).await?;
+            Ok(Session { connection, channel })
+        };
+        timeout(CONNECT_TIMEOUT, open).await?
+    }
+
+    async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
+        let text = |value: &str| AMQPValue::LongString(value.into());
+        let dead_letters = format!("{}.dead", self.name);
+        let reservations = vec![
+            // One worker at a time receives, so messages are settled in order and a rebuild's marker means something.
+            ("x-single-active-consumer", AMQPValue::Boolean(true)),
+            ("x-dead-letter-exchange", text("")),
+            ("x-dead-letter-routing-key", text(&dead_letters)),
+            // Dead-lettering is at most once without these two.
+            ("x-dead-letter-strategy", text("at-least-once")),
+            ("x-overflow", text("reject-publish")),
+            // RabbitMQ 4 would give up on a message after 20 lost connections.
+            ("x-delivery-limit", AMQPValue::LongInt(1_000_000)),
+        ];
+        for (name, arguments) in [(&*dead_letters, Vec::new()), (&*self.name, reservations)] {
+            let mut table = FieldTable::default();
+            for (key, value) in arguments.into_iter().chain([("x-queue-type", text("quorum"))]) {
+                table.insert(key.into(), value);
+            }
+            let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+            channel.queue_declare(name.into(), durable, table).await?;
+        }
+        Ok(())
+    }
+}

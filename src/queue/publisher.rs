@@ -1,0 +1,95 @@
+//! Publishing with confirms, on a connection that replaces itself.
+
+use std::{sync::Arc, time::Duration};
+
+use lapin::{
+    BasicProperties, Confirmation,
+    options::{BasicPublishOptions, ConfirmSelectOptions},
+};
+use parking_lot::RwLock;
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Error, Message, Queue, RECONNECT_PAUSE, Session};
+
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(2);
+const PERSISTENT: u8 = 2;
+
+type Current = Arc<RwLock<Option<Arc<Session>>>>;
+
+#[derive(Clone)]
+pub struct Publisher {
+    queue: Queue,
+    current: Current,
+    _reconnecting: Arc<AbortOnDropHandle<()>>,
+}
+
+impl Queue {
+    /// Returns after the first attempt to connect, and goes on trying if that failed.
+    pub async fn publisher(&self) -> Publisher {
+        let (current, (tried, mut first_try)) = (Current::default(), watch::channel(()));
+        let task = tokio::spawn(self.clone().stay_connected(current.clone(), tried));
+        let _ = first_try.changed().await;
+        Publisher { queue: self.clone(), current, _reconnecting: Arc::new(AbortOnDropHandle::new(task)) }
+    }
+
+    async fn stay_connected(self, current: Current, tried: watch::Sender<()>) {
+        let mut failing = false;
+        loop {
+            if !current.read().as_ref().is_some_and(|session| session.channel.status().connected()) {
+                let opened = self.open_confirming().await;
+                match (&opened, failing) {
+                    (Err(error), false) => tracing::warn!(%error, "cannot publish; settling directly until it is back"),
+                    (Ok(_), true) => tracing::info!("publishing again"),
+                    _ => {}
+                }
+                failing = opened.is_err();
+                *current.write() = opened.ok().map(Arc::new);
+                tried.send_replace(());
+            }
+            sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
+    async fn open_confirming(&self) -> Result<Session, Error> {
+        let session = self.open("publisher").await?;
+        timeout(CONFIRM_TIMEOUT, session.channel.confirm_select(ConfirmSelectOptions::default())).await??;
+        Ok(session)
+    }
+}
+
+impl Publisher {
+    pub fn is_usable(&self) -> bool {
+        self.session().is_some()
+    }
+
+    fn session(&self) -> Option<Arc<Session>> {
+        let usable =
+            |session: &Arc<Session>| session.channel.status().connected() && !session.connection.status().blocked();
+        self.current.read().clone().filter(usable)
+    }
+
+    /// Succeeds once the message is on the disks of a quorum. After an error it may still arrive.
+    pub async fn publish(&self, message: &Message) -> Result<(), Error> {
+        let session = self.session().ok_or(Error::Unusable("not connected, or blocked"))?;
+        let body = serde_json::to_vec(message).expect("a message is plain data");
+        let confirm = async {
+            let options = BasicPublishOptions { mandatory: true, immediate: false };
+            let properties = BasicProperties::default().with_delivery_mode(PERSISTENT);
+            let queue = (*self.queue.name).into();
+            match session.channel.basic_publish("".into(), queue, options, &body, properties).await?.await? {
+                Confirmation::Ack(None) => Ok(()),
+                _ => Err(Error::Unusable("the message was refused or has no queue")),
+            }
+        };
+        let outcome = timeout(CONFIRM_TIMEOUT, confirm).await.unwrap_or_else(|late| Err(late.into()));
+        // A new connection declares the queue again. A blocked one is kept, because it will say when the block ends.
+        if outcome.is_err() && !session.connection.status().blocked() {
+            self.current.write().take_if(|current| Arc::ptr_eq(current, &session));
+        }
+        outcome
+    }
+}

@@ -1,0 +1,127 @@
+//! This node's view of each sale. It is the sold-out map too: losers are answered from here, with no I/O.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
+};
+
+use time::OffsetDateTime;
+
+use super::{Error, Result, batcher::Batcher};
+use crate::{
+    domain::{SaleId, SaleState, Terms, Units},
+    gate::Gate,
+    store::Store,
+};
+
+/// News from the gate outdates a view at once. This covers news that was lost.
+const MAX_AGE: Duration = Duration::from_millis(250);
+const MAX_SALES: usize = 20_000;
+
+#[derive(Clone, Copy)]
+pub struct View {
+    pub terms: Terms,
+    pub available: Units,
+    /// By Redis's clock while the gate is open, so that all nodes agree with it.
+    pub now: OffsetDateTime,
+    pub gate: GateState,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum GateState {
+    Open,
+    /// Nothing can be reserved for now. The view comes from the ledger.
+    Closed,
+    /// The sale is long over, and the ledger alone has its results.
+    Retired,
+}
+
+#[derive(Clone)]
+pub struct Board {
+    seen: Arc<Seen>,
+    looks: Batcher<SaleId, (), Option<View>>,
+}
+
+struct Seen {
+    sales: quick_cache::sync::Cache<SaleId, Sighting>,
+    generation: AtomicU64,
+}
+
+#[derive(Clone, Copy)]
+struct Sighting {
+    view: Option<View>,
+    at: Instant,
+    generation: u64,
+}
+
+impl View {
+    pub fn state(&self) -> SaleState {
+        self.terms.state(self.available, self.now)
+    }
+}
+
+impl Board {
+    pub fn new(store: Store, gate: Gate) -> Self {
+        let seen = Arc::new(Seen { sales: quick_cache::sync::Cache::new(MAX_SALES), generation: AtomicU64::new(0) });
+        let looks = Batcher::new({
+            let seen = seen.clone();
+            move |sale, callers: Vec<()>| {
+                let (seen, store, gate) = (seen.clone(), store.clone(), gate.clone());
+                async move {
+                    let view = match seen.fresh(sale) {
+                        Some(view) => view,
+                        None => {
+                            let generation = seen.generation.load(SeqCst);
+                            let view = look(&store, &gate, sale).await?;
+                            seen.sales.insert(sale, Sighting { view, at: Instant::now(), generation });
+                            view
+                        }
+                    };
+                    Ok(vec![view; callers.len()])
+                }
+            }
+        });
+        Self { seen, looks }
+    }
+
+    pub async fn view(&self, sale: SaleId) -> Result<View> {
+        match self.seen.fresh(sale) {
+            Some(view) => view,
+            None => self.looks.call(sale, ()).await?,
+        }
+        .ok_or(Error::NotFound)
+    }
+
+    /// Outdates every view, also those being fetched. Changes are rare, and a view costs one round trip.
+    pub fn invalidate(&self) {
+        self.seen.generation.fetch_add(1, SeqCst);
+    }
+}
+
+impl Seen {
+    fn fresh(&self, sale: SaleId) -> Option<Option<View>> {
+        let Sighting { view, at, generation } = self.sales.get(&sale)?;
+        let age = at.elapsed();
+        let fresh = age < MAX_AGE && generation == self.generation.load(SeqCst);
+        fresh.then(|| view.map(|view| View { now: view.now + age, ..view }))
+    }
+}
+
+async fn look(store: &Store, gate: &Gate, id: SaleId) -> Result<Option<View>> {
+    if let Ok(Some(head)) = gate.head(id).await.map_err(Error::from) {
+        let available = head.terms.stock - head.held;
+        return Ok(Some(View { terms: head.terms, available, now: head.now, gate: GateState::Open }));
+    }
+    let Some(sale) = store.sales.get(id).await? else { return Ok(None) };
+    let now = OffsetDateTime::now_utc();
+    Ok(match sale.leftover {
+        Some(available) => Some(View { terms: sale.terms, available, now, gate: GateState::Retired }),
+        None => {
+            let book = store.sales.book(id).await?;
+            book.map(|book| View { terms: book.sale.terms, available: book.available(), now, gate: GateState::Closed })
+        }
+    })
+}

@@ -1,0 +1,87 @@
+//! Watches every live sale and mends what a crash left undone. Any number of workers may do so at once.
+
+use std::{collections::HashMap, time::Duration};
+
+use tokio::{
+    task::JoinHandle,
+    time::{MissedTickBehavior, interval, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Ledger, Result};
+use crate::{
+    domain::{Book, SaleId},
+    gate::Head,
+    queue::{Message, Publisher},
+};
+
+const INTERVAL: Duration = Duration::from_millis(400);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
+const ROUND_TIMEOUT: Duration = Duration::from_secs(120);
+/// A batch that is still in the outbox after this long is settled without the queue.
+const RELAY_AFTER_MS: i64 = 4000;
+/// A rebuild that has not finished after this long is asked for again.
+const REBUILD_PATIENCE: Duration = Duration::from_secs(2);
+const RETIRE_AFTER: Duration = Duration::from_secs(3600);
+
+/// The last look at a sale. A difference counts only if it lasts, since a merge may be on its way.
+type Look = Option<(Book, Head)>;
+
+pub async fn keep(ledger: Ledger, publisher: Publisher) {
+    let mut rounds = HashMap::<SaleId, AbortOnDropHandle<Look>>::new();
+    let mut ticks = interval(INTERVAL);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        ticks.tick().await;
+        let live = async { Result::<_>::Ok(timeout(QUERY_TIMEOUT, ledger.store.sales.live_books()).await??) };
+        let Ok(books) = live.await else { continue };
+        let mut earlier = std::mem::take(&mut rounds);
+        for book in books {
+            let sale = book.sale.id;
+            let round = match earlier.remove(&sale) {
+                Some(running) if !running.is_finished() => running,
+                Some(finished) => {
+                    AbortOnDropHandle::new(start(&ledger, &publisher, book, finished.await.ok().flatten()))
+                }
+                None => AbortOnDropHandle::new(start(&ledger, &publisher, book, None)),
+            };
+            rounds.insert(sale, round);
+        }
+    }
+}
+
+fn start(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) -> JoinHandle<Look> {
+    let (ledger, publisher) = (ledger.clone(), publisher.clone());
+    tokio::spawn(async move { timeout(ROUND_TIMEOUT, tend(&ledger, &publisher, book, last)).await.ok()?.ok()? })
+}
+
+async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) -> Result<Look> {
+    let sale = book.sale.id;
+    let Some(head) = ledger.gate.head(sale).await? else {
+        if let Some(token) = ledger.gate.begin_rebuild(sale, REBUILD_PATIENCE).await? {
+            publisher.publish(&Message::Rebuild { sale, token }).await?;
+        }
+        return Ok(None);
+    };
+    if let Some((last_book, last_head)) = last {
+        let terms_differ = |book: &Book, head: &Head| head.lowering || head.terms != book.sale.terms;
+        if last_head.seq > book.seq {
+            tracing::warn!(%sale, "the ledger is older than the gate; rebuilding it");
+            ledger.gate.discard(sale).await?;
+            return Ok(None);
+        } else if head.seq < last_book.seq {
+            tracing::info!(%sale, from = head.seq, to = book.seq, "the gate is behind the ledger; replaying");
+            ledger.replay(sale, head.seq).await?;
+        } else if terms_differ(&last_book, &last_head) && terms_differ(&book, &head) {
+            ledger.restate(sale).await?;
+            return Ok(None);
+        }
+    }
+    if head.batches > 0 {
+        let now_ms = (head.now.unix_timestamp_nanos() / 1_000_000) as i64;
+        ledger.settle_outbox(sale, now_ms - RELAY_AFTER_MS).await?;
+    } else if book.sale.terms.ends_at < head.now - RETIRE_AFTER {
+        ledger.retire(sale, head.now - RETIRE_AFTER).await?;
+    }
+    Ok(Some((book, head)))
+}

@@ -1,0 +1,86 @@
+//! Fetching a path and buying.
+
+use super::{
+    Error, Ledger, Result,
+    batcher::Batcher,
+    board::{Board, GateState, View},
+    path::Paths,
+};
+use crate::{
+    domain::{AccountId, Invalid, SaleId, Units},
+    gate::Verdict,
+    queue::{Message, Publisher},
+};
+
+pub struct Purchases {
+    board: Board,
+    paths: Paths,
+    reservations: Batcher<SaleId, (AccountId, Units), Result<Verdict>>,
+}
+
+impl Purchases {
+    pub(super) fn new(ledger: Ledger, publisher: Publisher, board: Board, path_key: [u8; 32]) -> Self {
+        let reservations = Batcher::new({
+            let board = board.clone();
+            move |sale, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), sale, attempts)
+        });
+        Self { board, paths: Paths::new(path_key), reservations }
+    }
+
+    /// Refuses a sale that is not open, whoever asks. Nearly always answered from memory.
+    pub async fn check_open(&self, sale: SaleId) -> Result<()> {
+        self.open_view(sale).await.map(drop)
+    }
+
+    async fn open_view(&self, sale: SaleId) -> Result<View> {
+        let view = self.board.view(sale).await?;
+        match (view.state().refusal(), view.gate) {
+            (Some(refusal), _) => Err(Error::Refused(refusal)),
+            (None, GateState::Open) => Ok(view),
+            (None, GateState::Closed | GateState::Retired) => Err(Error::Unavailable),
+        }
+    }
+
+    pub async fn path(&self, sale: SaleId, buyer: AccountId) -> Result<String> {
+        Ok(self.paths.issue(sale, buyer, self.open_view(sale).await?.now))
+    }
+
+    /// Succeeds once the reservation is on a disk outside Redis.
+    pub async fn buy(&self, sale: SaleId, buyer: AccountId, path: &str, quantity: Units) -> Result<()> {
+        let view = self.open_view(sale).await?;
+        if !self.paths.is_valid(path, sale, buyer, view.now) {
+            return Err(Error::BadPath);
+        }
+        Invalid::unless_within("quantity", quantity, Units(1)..=view.terms.max_per_buyer)?;
+        match self.reservations.call(sale, (buyer, quantity)).await?? {
+            Verdict::Accepted => Ok(()),
+            Verdict::Refused(refusal) => Err(Error::Refused(refusal)),
+            Verdict::OverMaxPerBuyer => Err(Invalid::new("quantity", "is above the sale's max_per_buyer").into()),
+        }
+    }
+}
+
+async fn reserve(
+    ledger: Ledger,
+    publisher: Publisher,
+    board: Board,
+    sale: SaleId,
+    attempts: Vec<(AccountId, Units)>,
+) -> Result<Vec<Result<Verdict>>> {
+    let reserved = ledger.gate.reserve(sale, &attempts).await?.ok_or(Error::Unavailable)?;
+    if reserved.sold_out {
+        board.invalidate();
+    }
+    let mut durable = Ok(());
+    if let Some(batch) = reserved.batch
+        && let Err(error) = publisher.publish(&Message::Reserved(batch.clone())).await
+    {
+        tracing::debug!(%error, "no confirm; settling the batch here");
+        durable = ledger.settle(sale, &[batch]).await;
+    }
+    let answer = |verdict: Verdict| match verdict {
+        Verdict::Accepted => durable.clone().map(|()| verdict),
+        _ => Ok(verdict),
+    };
+    Ok(reserved.verdicts.into_iter().map(answer).collect())
+}

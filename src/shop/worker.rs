@@ -1,0 +1,115 @@
+//! Takes messages off the queue. Each sale has a lane: its messages in order, as many a transaction as are waiting.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
+
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{Error, Ledger};
+use crate::{
+    domain::{Batch, SaleId},
+    queue::{self, Consumer, Message, Queue, RECONNECT_PAUSE, Receipt},
+};
+
+const MAX_BUYERS_PER_TRANSACTION: usize = 5000;
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+
+type Lane = VecDeque<(Message, Receipt)>;
+
+pub async fn consume(ledger: Ledger, queue: Queue, stopping: &CancellationToken) {
+    let mut failing = false;
+    while let Some(connected) = stopping.run_until_cancelled(queue.consumer()).await {
+        let outcome = match connected {
+            Ok(consumer) => {
+                failing = false;
+                run_lanes(&ledger, consumer, stopping).await
+            }
+            Err(error) => Err(error),
+        };
+        let Err(error) = outcome else { return };
+        if !std::mem::replace(&mut failing, true) {
+            tracing::warn!(%error, "cannot consume; reconnecting");
+        }
+        sleep(RECONNECT_PAUSE).await;
+    }
+}
+
+async fn run_lanes(ledger: &Ledger, mut consumer: Consumer, stopping: &CancellationToken) -> Result<(), queue::Error> {
+    // A sale is in the map exactly while a task of its own is running.
+    let (mut lanes, mut tasks) = (HashMap::<SaleId, Lane>::new(), JoinSet::new());
+    loop {
+        let sale = tokio::select! {
+            biased;
+            () = stopping.cancelled() => break,
+            delivery = consumer.next() => match delivery? {
+                (Some(message), receipt) => {
+                    let (sale, busy) = (message.sale(), lanes.contains_key(&message.sale()));
+                    lanes.entry(sale).or_default().push_back((message, receipt));
+                    if busy { continue } else { sale }
+                }
+                (None, receipt) => {
+                    tracing::error!("a malformed message goes to the dead letters");
+                    receipt.dead_letter().await;
+                    continue;
+                }
+            },
+            Some(done) = tasks.join_next() => done.map_err(|_| queue::Error::Unusable("a lane panicked"))?,
+        };
+        match lanes.get_mut(&sale).and_then(next_job) {
+            Some((job, receipts)) => drop(tasks.spawn(run(ledger.clone(), sale, job, receipts))),
+            None => drop(lanes.remove(&sale)),
+        }
+    }
+    let _ = timeout(STOP_TIMEOUT, async { while tasks.join_next().await.is_some() {} }).await;
+    consumer.close().await;
+    Ok(())
+}
+
+enum Job {
+    Settle(Vec<Batch>),
+    Rebuild { token: String },
+}
+
+fn next_job(lane: &mut Lane) -> Option<(Job, Vec<Receipt>)> {
+    let (mut batches, mut receipts, mut buyers) = (Vec::new(), Vec::new(), 0);
+    while buyers < MAX_BUYERS_PER_TRANSACTION
+        && let Some((message, receipt)) =
+            lane.pop_front_if(|(message, _)| batches.is_empty() || matches!(message, Message::Reserved(_)))
+    {
+        receipts.push(receipt);
+        match message {
+            Message::Rebuild { token, .. } => return Some((Job::Rebuild { token }, receipts)),
+            Message::Reserved(batch) => buyers += batches.push_mut(batch).buyers.len(),
+        }
+    }
+    (!batches.is_empty()).then_some((Job::Settle(batches), receipts))
+}
+
+/// Holds its messages for as long as a server is away: sending them round the queue would only use up deliveries.
+async fn run(ledger: Ledger, sale: SaleId, job: Job, receipts: Vec<Receipt>) -> SaleId {
+    loop {
+        let outcome = match &job {
+            Job::Settle(batches) => ledger.settle(sale, batches).await,
+            Job::Rebuild { token } => ledger.rebuild(sale, token).await,
+        };
+        match outcome {
+            Ok(()) => {
+                futures_util::future::join_all(receipts.into_iter().map(Receipt::ack)).await;
+                return sale;
+            }
+            Err(Error::NotFound) => {
+                tracing::error!(%sale, "messages for an unknown sale go to the dead letters");
+                futures_util::future::join_all(receipts.into_iter().map(Receipt::dead_letter)).await;
+                return sale;
+            }
+            Err(_) => sleep(RETRY_PAUSE).await,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! MySQL: the ledger, and the DAOs that cache it. All SQL is here.
+
+mod accounts;
+mod orders;
+mod rejections;
+mod sales;
+mod sessions;
+mod setup;
+
+use std::fmt::{Display, Write};
+
+pub use accounts::Accounts;
+use dao_cache::Cache;
+pub use dao_cache::Tx;
+pub use orders::{ExportRow, Holding, OrderDao};
+use redis_link::Link;
+pub use rejections::Rejections;
+pub use sales::SaleDao;
+pub use sessions::{SessionDao, SessionRow, TokenHash};
+pub use setup::{Installation, connect, is_outage, prepare};
+use sqlx::{MySqlPool, mysql::MySqlDatabaseError};
+
+use crate::domain::GoodsDao;
+
+#[derive(Clone)]
+pub struct Store {
+    pool: MySqlPool,
+    pub cache: Cache,
+    pub accounts: Accounts,
+    pub sessions: SessionDao,
+    pub goods: GoodsDao,
+    pub sales: SaleDao,
+    pub orders: OrderDao,
+    pub rejections: Rejections,
+}
+
+impl Store {
+    pub async fn new(pool: MySqlPool, redis: Link, namespace: &str) -> Result<Self, dao_cache::Error> {
+        let cache = Cache::builder(redis, &format!("{namespace}:cache")).source("default", pool.clone()).start().await;
+        Ok(Self {
+            accounts: Accounts(pool.clone()),
+            sessions: SessionDao::new(&cache)?,
+            goods: GoodsDao::new(&cache)?,
+            sales: SaleDao::new(&cache)?,
+            orders: OrderDao::new(&cache)?,
+            rejections: Rejections(pool.clone()),
+            pool,
+            cache,
+        })
+    }
+
+    pub async fn begin(&self) -> sqlx::Result<Tx> {
+        self.cache.begin().await
+    }
+
+    pub async fn ping(&self) -> sqlx::Result<()> {
+        sqlx::raw_sql("SELECT 1").execute(&self.pool).await.map(drop)
+    }
+}
+
+fn error_number(error: &sqlx::Error) -> Option<u16> {
+    Some(error.as_database_error()?.try_downcast_ref::<MySqlDatabaseError>()?.number())
+}
+
+pub fn is_duplicate(error: &sqlx::Error) -> bool {
+    error_number(error) == Some(1062)
+}
+
+/// A deadlock or a row changed under a snapshot: the same transaction is likely to succeed at once.
+pub fn is_conflict(error: &sqlx::Error) -> bool {
+    matches!(error_number(error), Some(1213 | 1020))
+}
+
+/// Numbers and our own words, joined for a statement's text. Binding them would make each length of batch another
+/// prepared statement. Never for what a user typed.
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut text = String::new();
+    for item in items {
+        let separator = if text.is_empty() { "" } else { "," };
+        write!(text, "{separator}{item}").expect("a string takes any text");
+    }
+    text
+}

@@ -1,0 +1,120 @@
+//! Path, buy, result.
+
+use std::time::Duration;
+
+use axum::{Json, extract::State, http::StatusCode};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{
+    router::{OpenApiRouter, UtoipaMethodRouterExt},
+    routes,
+};
+
+use super::Private;
+use crate::{
+    domain::{BuyerState, Invalid, OrderId, SaleId, Shortage, Units},
+    shop::Result,
+    web::{
+        App, PurchaseLimits,
+        caller::Buyer,
+        extract::{Path, Query},
+    },
+};
+
+const MAX_WAIT_S: f64 = 30.0;
+
+pub fn router(limits: &PurchaseLimits) -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(get_path).layer(limits.path.clone()))
+        .routes(routes!(buy).layer(limits.buy.clone()))
+        .routes(routes!(get_result).layer(limits.result.clone()))
+}
+
+#[derive(Serialize, ToSchema)]
+struct BuyPath {
+    /// URL-safe. Good for this buyer and this sale, for a minute.
+    path: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Wanted {
+    /// Up to the sale's `max_per_buyer`.
+    #[param(value_type = Option<u32>, minimum = 1, default = 1)]
+    quantity: Option<Units>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Patience {
+    /// Seconds to wait while the status is `queued`.
+    #[param(minimum = 0, maximum = 30, default = 0)]
+    wait: Option<f64>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum PurchaseResult {
+    None,
+    Queued,
+    Ordered {
+        order_id: OrderId,
+    },
+    /// The buyer may try again.
+    Rejected {
+        reason: Shortage,
+    },
+}
+
+impl From<Option<BuyerState>> for PurchaseResult {
+    fn from(state: Option<BuyerState>) -> Self {
+        match state {
+            None => Self::None,
+            Some(BuyerState::Queued { .. }) => Self::Queued,
+            Some(BuyerState::Ordered { order, .. }) => Self::Ordered { order_id: order },
+            Some(BuyerState::Rejected { reason, .. }) => Self::Rejected { reason },
+        }
+    }
+}
+
+/// Get a path to buy with
+#[utoipa::path(get, path = "/api/sales/{id}/path", tag = "purchase", params(("id" = u64, Path)), responses(
+    (status = 200, description = "The path", body = BuyPath),
+    (status = 409, description = "`not_started`, `ended`, `paused` or `sold_out`"),
+))]
+async fn get_path(State(app): State<App>, Path(sale): Path<SaleId>, Buyer(buyer): Buyer) -> Result<Private<BuyPath>> {
+    Ok(Private(BuyPath { path: app.shop.purchases.path(sale, buyer).await? }))
+}
+
+/// Buy
+///
+/// `sold_out` speaks of the sale, not the buyer. After no answer or a 503, ask for the result.
+#[utoipa::path(post, path = "/api/sales/{id}/buy/{path}", tag = "purchase",
+    params(("id" = u64, Path), ("path" = String, Path), Wanted), responses(
+    (status = 202, description = "`queued`: the units are reserved, and the order will follow", body = PurchaseResult),
+    (status = 403, description = "`bad_path`"),
+    (status = 409, description = "`not_started`, `ended`, `paused`, `sold_out`, `already_bought` or `not_enough_left`"),
+))]
+async fn buy(
+    State(app): State<App>,
+    Path((sale, path)): Path<(SaleId, String)>,
+    Query(wanted): Query<Wanted>,
+    Buyer(buyer): Buyer,
+) -> Result<(StatusCode, Json<PurchaseResult>)> {
+    app.shop.purchases.buy(sale, buyer, &path, wanted.quantity.unwrap_or(Units(1))).await?;
+    Ok((StatusCode::ACCEPTED, Json(PurchaseResult::Queued)))
+}
+
+/// Get the result
+#[utoipa::path(get, path = "/api/sales/{id}/result", tag = "purchase", params(("id" = u64, Path), Patience),
+    responses((status = 200, description = "Where the buyer stands", body = PurchaseResult)))]
+async fn get_result(
+    State(app): State<App>,
+    Path(sale): Path<SaleId>,
+    Query(patience): Query<Patience>,
+    Buyer(buyer): Buyer,
+) -> Result<Private<PurchaseResult>> {
+    let wait_s = patience.wait.unwrap_or(0.0);
+    Invalid::unless_within("wait", wait_s, 0.0..=MAX_WAIT_S)?;
+    Ok(Private(app.shop.results.get(sale, buyer, Duration::from_secs_f64(wait_s)).await?.into()))
+}

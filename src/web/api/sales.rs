@@ -1,0 +1,63 @@
+//! Browsing sales.
+
+use axum::{Json, extract::State};
+use serde::Serialize;
+use time::OffsetDateTime;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::List;
+use crate::{
+    domain::{Goods, Money, SaleId, SaleState, Terms, Units},
+    shop::{Listing, Result},
+    web::{
+        App,
+        extract::{Paging, Path, Query},
+    },
+};
+
+pub fn router() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_sales)).routes(routes!(get_sale))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Sale {
+    id: SaleId,
+    goods: Goods,
+    price: Money,
+    currency: String,
+    stock: Units,
+    /// May lag by a second.
+    available: Units,
+    max_per_buyer: Units,
+    #[serde(with = "time::serde::rfc3339")]
+    starts_at: OffsetDateTime,
+    #[serde(with = "time::serde::rfc3339")]
+    ends_at: OffsetDateTime,
+    paused: bool,
+    state: SaleState,
+}
+
+impl Sale {
+    pub fn new(app: &App, listing: Listing) -> Self {
+        let Listing { id, goods, terms, available, state } = listing;
+        let Terms { price, stock, max_per_buyer, starts_at, ends_at, paused } = terms;
+        let currency = app.options.currency.clone();
+        Self { id, goods, price, currency, stock, available, max_per_buyer, starts_at, ends_at, paused, state }
+    }
+}
+
+/// List sales, newest first
+#[utoipa::path(get, path = "/api/sales", tag = "sales", security(()), params(Paging),
+    responses((status = 200, description = "A page", body = List<Sale>)))]
+async fn list_sales(State(app): State<App>, Query(paging): Query<Paging>) -> Result<Json<List<Sale>>> {
+    let (before, limit) = paging.checked()?;
+    Ok(Json(List::of(app.shop.catalogue.sales(before, limit).await?, |listing| Sale::new(&app, listing))))
+}
+
+/// Get a sale
+#[utoipa::path(get, path = "/api/sales/{id}", tag = "sales", security(()), params(("id" = u64, Path)),
+    responses((status = 200, description = "The sale", body = Sale)))]
+async fn get_sale(State(app): State<App>, Path(id): Path<SaleId>) -> Result<Json<Sale>> {
+    Ok(Json(Sale::new(&app, app.shop.catalogue.sale(id).await?)))
+}
