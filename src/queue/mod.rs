@@ -14,11 +14,14 @@ use lapin::{
 };
 pub use publisher::Publisher;
 use serde::{Deserialize, Serialize};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::domain::{Batch, SaleId};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
+/// RabbitMQ 3.10 saves a new quorum queue's name to disk with a delay. Killed before that, it forgets the messages
+/// that it has confirmed.
+const NEW_QUEUE_PAUSE: Duration = Duration::from_millis(1100);
 const HEARTBEAT_S: u16 = 5;
 pub const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -83,14 +86,26 @@ impl Queue {
         let open = async {
             let properties = ConnectionProperties::default().with_connection_name(format!("seckill {role}").into());
             let connection = Connection::connect_uri((*self.uri).clone(), properties).await?;
-            let channel = connection.create_channel().await?;
-            self.declare(&channel).await?;
+            let channel = self.channel_with_queues(&connection).await?;
             Ok(Session { connection, channel })
         };
         timeout(CONNECT_TIMEOUT, open).await?
     }
 
-    async fn declare(&self, channel: &Channel) -> lapin::Result<()> {
+    async fn channel_with_queues(&self, connection: &Connection) -> lapin::Result<Channel> {
+        let channel = connection.create_channel().await?;
+        if self.declare(&channel, true).await.is_ok() {
+            return Ok(channel);
+        }
+        // The refusal closed that channel.
+        let channel = connection.create_channel().await?;
+        self.declare(&channel, false).await?;
+        sleep(NEW_QUEUE_PAUSE).await;
+        Ok(channel)
+    }
+
+    /// With `passive`, only checks that the queues exist.
+    async fn declare(&self, channel: &Channel, passive: bool) -> lapin::Result<()> {
         let text = |value: &str| AMQPValue::LongString(value.into());
         let dead_letters = format!("{}.dead", self.name);
         let reservations = vec![
@@ -109,7 +124,7 @@ impl Queue {
             for (key, value) in arguments.into_iter().chain([("x-queue-type", text("quorum"))]) {
                 table.insert(key.into(), value);
             }
-            let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+            let durable = QueueDeclareOptions { durable: true, passive, ..Default::default() };
             channel.queue_declare(name.into(), durable, table).await?;
         }
         Ok(())

@@ -19,6 +19,7 @@ pub use sales::SaleDao;
 pub use sessions::{SessionDao, SessionRow, TokenHash};
 pub use setup::{Installation, connect, is_outage, prepare};
 use sqlx::{MySqlPool, mysql::MySqlDatabaseError};
+use time::{OffsetDateTime, PrimitiveDateTime, UtcOffset};
 
 use crate::domain::GoodsDao;
 
@@ -69,6 +70,12 @@ pub fn is_duplicate(error: &sqlx::Error) -> bool {
 /// A deadlock or a row changed under a snapshot: the same transaction is likely to succeed at once.
 pub fn is_conflict(error: &sqlx::Error) -> bool {
     matches!(error_number(error), Some(1213 | 1020))
+}
+
+/// Bound as it is, a time goes as a TIMESTAMP, which MariaDB turns into NULL after 2038.
+fn datetime(time: OffsetDateTime) -> PrimitiveDateTime {
+    let utc = time.to_offset(UtcOffset::UTC);
+    PrimitiveDateTime::new(utc.date(), utc.time())
 }
 
 /// Numbers and our own words, joined for a statement's text. Binding them would make each length of batch another

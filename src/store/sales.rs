@@ -3,6 +3,7 @@
 use dao_cache::{Tx, dao};
 use sqlx::MySqlConnection;
 
+use super::datetime;
 use crate::domain::{Book, GoodsId, Sale, SaleId, Terms};
 
 #[dao(table = "sales", local_ttl = "10m", redis_ttl = "1h")]
@@ -25,7 +26,7 @@ impl SaleDao {
              VALUES (?, ?, ?, ?, ?, ?, ?)",
         );
         let insert = insert.bind(goods_id).bind(terms.price).bind(terms.stock).bind(terms.max_per_buyer);
-        let insert = insert.bind(terms.starts_at).bind(terms.ends_at).bind(terms.paused);
+        let insert = insert.bind(datetime(terms.starts_at)).bind(datetime(terms.ends_at)).bind(terms.paused);
         Ok(insert.execute(db).await?.last_insert_id().into())
     }
 
@@ -37,7 +38,7 @@ impl SaleDao {
         );
         let terms = &sale.terms;
         let update = update.bind(terms.price).bind(terms.stock).bind(terms.max_per_buyer);
-        let update = update.bind(terms.starts_at).bind(terms.ends_at).bind(terms.paused);
+        let update = update.bind(datetime(terms.starts_at)).bind(datetime(terms.ends_at)).bind(terms.paused);
         update.bind(sale.leftover).bind(sale.id).execute(db).await.map(drop)
     }
 

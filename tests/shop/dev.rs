@@ -1,0 +1,42 @@
+use std::{process::Command, time::Duration};
+
+use devstack::{Process, Signal, free_port};
+
+use crate::harness::*;
+
+#[tokio::test]
+async fn dev_sells_from_nothing_keeps_its_data_through_a_kill_and_stops_on_ctrl_c() {
+    let (folder, port) = (tempfile::tempdir().unwrap(), free_port().unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_seckill"));
+    command.args(["dev", "--listen", &format!("127.0.0.1:{port}"), "--dir"]).arg(folder.path().join("my shop"));
+    command.env_remove("DATABASE_URL").env_remove("REDIS_URL").env_remove("AMQP_URL");
+    let mut dev = Process::spawn(command, &folder.path().join("log"), Some(port)).unwrap();
+    let visitor = Client::new(port);
+    let sales = visitor.get("/api/sales").await.expect(200)["items"].take();
+    let with_state = |state: &str| sales.as_array().unwrap().iter().find(|sale| sale["state"] == state);
+    assert!(with_state("upcoming").is_some());
+    let sale = with_state("open").unwrap()["id"].as_u64().unwrap();
+    let buyer = visitor.sign_in("buyer", "seckill-demo").await;
+    buyer.buy(sale).await.expect(202);
+
+    dev.kill();
+    dev.restart().unwrap();
+    let (visitor, buyer) = (Client::new(port), Client::new(port).bearer(buyer.token()));
+    assert_eq!(buyer.settled(sale).await["status"], "ordered");
+    assert_eq!(
+        visitor.get("/api/sales").await.body["items"].as_array().unwrap().len(),
+        sales.as_array().unwrap().len()
+    );
+
+    let urls = std::fs::read_to_string(folder.path().join("my shop/env")).unwrap();
+    dev.signal(Signal::INT);
+    assert!(dev.wait(Duration::from_secs(60)).unwrap().success());
+    let addresses: Vec<&str> =
+        urls.lines().map(|url| url.rsplit('@').next().unwrap().split(['/', '\'']).next().unwrap()).collect();
+    assert_eq!(addresses.len(), 3);
+    assert!(
+        addresses
+            .iter()
+            .all(|address| address.starts_with("127.0.0.1:") && std::net::TcpStream::connect(address).is_err())
+    );
+}

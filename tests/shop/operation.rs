@@ -1,0 +1,83 @@
+use crate::harness::*;
+
+#[tokio::test]
+async fn a_new_installation_has_no_accounts_or_sales_and_describes_its_api() {
+    let shop = Shop::start().await;
+    let visitor = shop.anonymous(0);
+    assert_eq!(shop.servers.number("SELECT COUNT(*) FROM accounts WHERE login <> 'root'").await, 0);
+    assert_eq!(visitor.get("/api/sales").await.body, json!({"items": [], "next": null}));
+    visitor.get("/healthz").await.expect(200);
+    visitor.get("/readyz").await.expect(200);
+    assert!(visitor.get("/api/docs/").await.text.contains("swagger"));
+
+    let document = visitor.get("/api/openapi.json").await;
+    assert!(document.body["openapi"].as_str().unwrap().starts_with("3.1"));
+    assert!(document.body["paths"]["/api/sales/{id}/buy/{path}"]["post"]["responses"]["202"].is_object());
+    for reference in document.text.split("\"#/components/schemas/").skip(1) {
+        let name = reference.split('"').next().unwrap();
+        assert!(document.body["components"]["schemas"][name].is_object(), "no schema {name}");
+    }
+}
+
+#[tokio::test]
+async fn a_stopping_node_answers_its_long_polls_and_exits_cleanly() {
+    let mut shop = Setup { no_worker: true, ..Setup::with(&[("SECKILL_LIMIT_RESULT", "1/1m")]) }.start().await;
+    let (sale, buyer) = (shop.sale(1).await, shop.buyer());
+    buyer.buy(sale).await.expect(202);
+    let poll = || {
+        let buyer = buyer.clone();
+        tokio::spawn(async move { buyer.get(&format!("/api/sales/{sale}/result?wait=30")).await })
+    };
+    // When the limit refuses one of the two, the other is known to be waiting.
+    let (refused, waiting) = futures_util::future::select(poll(), poll()).await.factor_first();
+    refused.unwrap().expect(429);
+    let mut node = shop.nodes.remove(0);
+    let status = tokio::task::spawn_blocking(move || node.process.stop()).await.unwrap();
+    assert_eq!(waiting.await.unwrap().body, json!({"status": "queued"}));
+    assert!(status.unwrap().success());
+}
+
+#[tokio::test]
+async fn commands_say_what_is_wrong() {
+    let shop = Shop::start().await;
+    for (arguments, input, message) in [
+        (&["admin", "create", "ROOT"][..], PASSWORD, "that login is taken"),
+        (&["admin", "create", "second"], "short\n", "password: must have from 8"),
+        (&["migrate", "--database-url", "mysql://user:hunter2@127.0.0.1:1/shop"], "", "MySQL at DATABASE_URL"),
+        (&["worker", "--amqp-url", "http://user:hunter2@127.0.0.1:1"], "", "AMQP_URL"),
+        (&["serve", "--limit-buy", "5"], "", "5/5s"),
+    ] {
+        let output = shop.run(arguments, input);
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && error.contains(message) && !error.contains("hunter2"), "{error}");
+    }
+    assert!(shop.run(&["migrate"], "").status.success());
+    assert!(shop.run(&["admin", "create", "second"], "from a Windows file\r\n").status.success());
+    shop.anonymous(0).sign_in("second", "from a Windows file").await;
+}
+
+#[tokio::test]
+async fn the_audit_finds_a_damaged_gate_and_repairs_it() {
+    let shop = Setup::without_worker().start().await;
+    let (sale, buyers) = (shop.sale(5).await, shop.buyers(2));
+    crowd(&buyers, async |buyer| buyer.buy(sale).await.expect(202)).await;
+    shop.assert_balanced();
+    shop.servers.redis(&["HINCRBY", &shop.servers.key(sale, "gate").await, "held", "2"]).await;
+    let audit = shop.run(&["audit"], "");
+    assert!(!audit.status.success() && String::from_utf8_lossy(&audit.stdout).contains("counts 4 units held, but 2"));
+
+    assert!(shop.run(&["audit", "--repair"], "").status.success());
+    assert_eq!(shop.ordered(sale).await, (2, 2));
+    within(1.0, "three left", async || shop.available(1, sale).await == 3).await;
+}
+
+#[tokio::test]
+async fn the_audit_finds_a_tampered_ledger_and_leaves_it_alone() {
+    let shop = Shop::start().await;
+    let sale = shop.sale(1).await;
+    shop.buyer().order(sale).await;
+    shop.servers.sql("UPDATE orders SET quantity = 2").await;
+    let audit = shop.run(&["audit", "--repair"], "");
+    assert!(!audit.status.success() && String::from_utf8_lossy(&audit.stdout).contains("oversold"));
+    assert_eq!(shop.ordered(sale).await, (1, 2));
+}

@@ -1,0 +1,98 @@
+use crate::harness::*;
+
+#[tokio::test]
+async fn with_the_gates_stock_falsely_raised_the_worker_alone_prevents_the_oversell() {
+    let shop = Setup::without_worker().start().await;
+    let (sale, buyers) = (shop.sale(10).await, shop.buyers(100));
+    shop.servers.redis(&["HSET", &shop.servers.key(sale, "gate").await, "stock", "1000"]).await;
+    // With the gate out of the way, ten times the stock is accepted.
+    assert_eq!(count(&crowd(&buyers, async |buyer| buyer.buy(sale).await).await, "202"), 100);
+
+    let _worker = shop.spawn(&["worker"]);
+    let results = crowd(&buyers, async |buyer| buyer.settled(sale).await).await;
+    let rejected = json!({"status": "rejected", "reason": "sold_out"});
+    assert_eq!(results.iter().filter(|result| **result == rejected).count(), 90);
+    assert_eq!(shop.ordered(sale).await, (10, 10));
+    shop.assert_balanced();
+
+    shop.change(sale, json!({"stock": 11})).await.expect(200);
+    buyers[results.iter().position(|result| *result == rejected).unwrap()].on(&shop.nodes[0]).order(sale).await;
+    shop.assert_balanced();
+}
+
+#[tokio::test]
+async fn the_tables_refuse_an_oversell_and_a_second_order_whatever_the_code_does() {
+    let shop = Shop::start().await;
+    shop.buyer().order(shop.sale(1).await).await;
+    let oversell = shop.servers.try_sql("UPDATE sales SET sold = sold + 1").await.unwrap_err();
+    assert!(oversell.to_string().contains("no_oversell"));
+    let copy = "INSERT INTO orders (id, sale_id, buyer_id, quantity, unit_price, seq) \
+        SELECT id + 1, sale_id, buyer_id, 1, 1, 1 FROM orders";
+    assert!(shop.servers.try_sql(copy).await.unwrap_err().to_string().contains("one_order_a_buyer"));
+}
+
+#[tokio::test]
+async fn a_message_delivered_twice_makes_one_order() {
+    let shop = Setup::without_worker().start().await;
+    let (sale, buyers, queue) = (shop.sale(5).await, shop.buyers(2), shop.servers.queue().await);
+    buyers[0].buy(sale).await.expect(202);
+    let message = queue.take().await;
+    queue.publish(&message).await;
+    queue.publish(&message).await;
+    let _worker = shop.spawn(&["worker"]);
+    let result = buyers[0].settled(sale).await;
+
+    queue.publish(&message).await;
+    // The queue is in order, so when this one is through, so is the copy.
+    buyers[1].order(sale).await;
+    assert_eq!(buyers[0].on(&shop.nodes[1]).result(sale).await.body, result);
+    assert_eq!(shop.ordered(sale).await, (2, 2));
+    shop.assert_balanced();
+}
+
+#[tokio::test]
+async fn a_rejected_message_delivered_again_after_a_restock_stays_rejected() {
+    let shop = Setup::without_worker().start().await;
+    let (sale, buyers, queue) = (shop.sale(0).await, shop.buyers(2), shop.servers.queue().await);
+    shop.servers.redis(&["HSET", &shop.servers.key(sale, "gate").await, "stock", "1"]).await;
+    within(1.0, "a false unit", async || buyers[0].buy(sale).await.status == 202).await;
+    let message = queue.take().await;
+    queue.publish(&message).await;
+    let _worker = shop.spawn(&["worker"]);
+    assert_eq!(buyers[0].settled(sale).await["status"], "rejected");
+
+    shop.change(sale, json!({"stock": 5})).await.expect(200);
+    queue.publish(&message).await;
+    buyers[1].on(&shop.nodes[0]).order(sale).await;
+    assert_eq!(buyers[0].result(sale).await.body["status"], "rejected");
+    assert_eq!(shop.ordered(sale).await, (1, 1));
+}
+
+#[tokio::test]
+async fn malformed_messages_are_dead_lettered_without_blocking_the_queue() {
+    let shop = Shop::start().await;
+    let (sale, queue) = (shop.sale(5).await, shop.servers.queue().await);
+    let batch = |sale: u64, quantity: u32| {
+        json!({"reserved": {"id": 1, "sale": sale, "price": 1, "reserved_at_ms": 0, "buyers": [[1, quantity]]}})
+            .to_string()
+    };
+    for body in ["not json".into(), "{}".into(), batch(sale, 0), batch(999, 1)] {
+        queue.publish(body.as_bytes()).await;
+    }
+    shop.buyer().order(sale).await;
+    within(10.0, "four dead letters", async || queue.waiting(".dead").await == 4).await;
+    assert_eq!((queue.waiting("").await, shop.ordered(sale).await), (0, (1, 1)));
+}
+
+#[tokio::test]
+async fn one_sales_locked_row_does_not_stop_anothers_orders() {
+    let shop = Shop::start().await;
+    let (locked, free, buyer) = (shop.sale(5).await, shop.sale(5).await, shop.buyer());
+    let mut tx = shop.servers.db.begin().await.unwrap();
+    sqlx::query("SELECT 1 FROM sales WHERE id = ? FOR UPDATE").bind(locked).execute(&mut *tx).await.unwrap();
+    buyer.buy(locked).await.expect(202);
+    buyer.order(free).await;
+    assert_eq!(buyer.result(locked).await.body["status"], "queued");
+    tx.rollback().await.unwrap();
+    assert_eq!(buyer.settled(locked).await["status"], "ordered");
+}
