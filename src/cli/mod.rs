@@ -8,7 +8,7 @@ mod dev;
 mod serve;
 mod settings;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::IsTerminal, num::NonZeroUsize, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
@@ -21,6 +21,9 @@ use self::connect::Patience;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Threads for requests and orders [default: one less than the cores, and at least 1]
+    #[arg(long, global = true, env = "SECKILL_THREADS", value_name = "COUNT", help_heading = "Process")]
+    threads: Option<NonZeroUsize>,
 }
 
 #[derive(Subcommand)]
@@ -46,31 +49,38 @@ enum Command {
     Cache(cache::Cache),
 }
 
-#[tokio::main]
-pub async fn main() -> ExitCode {
-    let command = Cli::parse().command;
-    start_logging(if matches!(command, Command::Dev(_) | Command::Serve(_) | Command::Worker(_)) {
-        "info"
-    } else {
-        "warn"
-    });
-    let outcome = match command {
-        Command::Dev(dev) => dev.run().await,
-        Command::Serve(serve) => serve.run().await,
-        Command::Worker(worker) => worker.run().await,
-        Command::Migrate(database) => connect::database(&database, Patience::None).await.map(drop),
-        Command::Admin(admin) => admin.run().await,
-        Command::Buyers(buyers) => buyers.run().await,
-        Command::Audit(audit) => audit.run().await,
-        Command::Cache(cache) => cache.run().await,
-    };
-    outcome.map_or_else(
-        |error| {
+pub fn main() -> ExitCode {
+    let Cli { command, threads } = Cli::parse();
+    let is_role = matches!(command, Command::Dev(_) | Command::Serve(_) | Command::Worker(_));
+    start_logging(if is_role { "info" } else { "warn" });
+    match runtime(threads).and_then(|runtime| runtime.block_on(command.run())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+    }
+}
+
+/// A core is left for the kernel, password hashing and neighbours: threads that compete for one cost more than they add.
+fn runtime(threads: Option<NonZeroUsize>) -> anyhow::Result<tokio::runtime::Runtime> {
+    let threads = threads.map_or((std::thread::available_parallelism()?.get() - 1).max(1), NonZeroUsize::get);
+    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?)
+}
+
+impl Command {
+    async fn run(self) -> anyhow::Result<()> {
+        match self {
+            Self::Dev(dev) => dev.run().await,
+            Self::Serve(serve) => serve.run().await,
+            Self::Worker(worker) => worker.run().await,
+            Self::Migrate(database) => connect::database(&database, Patience::None).await.map(drop),
+            Self::Admin(admin) => admin.run().await,
+            Self::Buyers(buyers) => buyers.run().await,
+            Self::Audit(audit) => audit.run().await,
+            Self::Cache(cache) => cache.run().await,
+        }
+    }
 }
 
 fn start_logging(level: &str) {

@@ -80,8 +80,11 @@ pub fn state_text(state: BuyerState) -> Option<String> {
     }
 }
 
-pub fn news(message: &[u8]) -> Option<News> {
-    let (kind, sale) = str::from_utf8(message).ok()?.split_once(' ')?;
-    let sale = SaleId(sale.parse().ok()?);
-    Some(if kind == "changed" { News::Changed(sale) } else { News::Settled(sale) })
+pub fn news(message: &[u8]) -> Option<News<'_>> {
+    match str::from_utf8(message).ok()?.split_once(' ')? {
+        ("changed", sale) => Some(News::Changed(SaleId(sale.parse().ok()?))),
+        ("settled", sale) => Some(News::Settled(SaleId(sale.parse().ok()?))),
+        ("signed-in", names) => Some(News::SignedIn(names)),
+        _ => None,
+    }
 }

@@ -7,7 +7,7 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 
 use redis_link::{
     Event, Link,
-    redis::{RedisResult, Script, ScriptInvocation},
+    redis::{RedisResult, Script, ScriptInvocation, cmd},
 };
 use time::OffsetDateTime;
 pub use upkeep::Merge;
@@ -60,16 +60,18 @@ pub struct Reserved {
     pub batch: Option<Batch>,
 }
 
-pub enum News {
+pub enum News<'a> {
     /// Some buyers' results changed.
     Settled(SaleId),
     /// So may have the terms, or whether units are left.
     Changed(SaleId),
+    /// Sessions began. It has their names, separated by spaces.
+    SignedIn(&'a str),
 }
 
 impl Gate {
     pub fn new(link: Link, namespace: &str) -> Self {
-        Self { link, namespace: namespace.into(), channel: format!("{namespace}:sales").into() }
+        Self { link, namespace: namespace.into(), channel: format!("{namespace}:news").into() }
     }
 
     pub async fn ping(&self) -> RedisResult<()> {
@@ -124,17 +126,22 @@ impl Gate {
         subjects: &[impl Display],
         counting: bool,
     ) -> RedisResult<Vec<Option<Duration>>> {
-        let mut script = script!("count.lua").prepare_invoke();
-        for subject in subjects {
-            script.key(format!("{}:{{{limit}}}:{subject}", self.namespace));
-        }
+        let keys = ["newer", "older"].map(|part| format!("{}:{{limit:{limit}}}:{part}", self.namespace));
+        let mut script = script!("count.lua").key(&keys);
         script.arg(rate.count).arg(rate.window.as_millis() as u64).arg(counting);
+        for subject in subjects {
+            script.arg(subject.to_string());
+        }
         let waits_ms: Vec<u64> = self.link.run(&script).await?;
         Ok(waits_ms.into_iter().map(|ms| (ms > 0).then(|| Duration::from_millis(ms))).collect())
     }
 
+    pub async fn announce_sessions(&self, names: &[String]) -> RedisResult<()> {
+        self.link.query(cmd("PUBLISH").arg(&*self.channel).arg(format!("signed-in {}", names.join(" ")))).await
+    }
+
     /// Runs until dropped. News can be lost, so whoever relies on it also looks for itself now and then.
-    pub async fn listen(&self, mut hear: impl FnMut(News)) {
+    pub async fn listen(&self, mut hear: impl FnMut(News<'_>)) {
         let on_event = |event: Event<'_>| {
             if let Event::Message(message) = event
                 && let Some(news) = codec::news(message)

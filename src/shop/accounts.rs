@@ -27,7 +27,7 @@ pub struct Accounts {
 impl Accounts {
     pub fn new(store: Store, gate: &Gate, options: &AccountOptions) -> Self {
         Self {
-            sessions: Sessions::new(store.sessions.clone(), options.session_lifetime),
+            sessions: Sessions::new(store.sessions.clone(), gate.clone(), options.session_lifetime),
             store,
             passwords: Passwords::new(),
             failures_per_login: Limiter::shared(gate.clone(), "sign-in", options.failed_sign_ins_per_login),

@@ -55,9 +55,13 @@ impl<K: Hash + Eq + Send + 'static, I: Send + 'static, O: Send + 'static> Batche
 
     /// The input is handled even if the caller stops waiting.
     pub async fn call(&self, key: K, input: I) -> Result<O> {
+        self.submit(key, input)?.await.unwrap_or(Err(Error::Unavailable))
+    }
+
+    pub fn submit(&self, key: K, input: I) -> Result<oneshot::Receiver<Result<O>>> {
         let (reply, answer) = oneshot::channel();
         self.0.try_send((key, input, reply)).map_err(|_| outage("too many requests are waiting"))?;
-        answer.await.unwrap_or(Err(Error::Unavailable))
+        Ok(answer)
     }
 }
 

@@ -79,12 +79,14 @@ impl Shop {
         let Backend { store, gate, publisher, .. } = &backend;
         let (ledger, board) = (backend.ledger(), Board::new(store.clone(), gate.clone()));
         let results = Arc::new(Results::new(store.clone(), gate.clone(), board.clone(), stopping));
+        let accounts = Accounts::new(store.clone(), gate, &options.accounts);
+        let news = follow_news(gate.clone(), board.clone(), results.clone(), accounts.sessions.clone());
         Self {
-            accounts: Accounts::new(store.clone(), gate, &options.accounts),
+            accounts,
             catalogue: Catalogue::new(store.clone(), ledger.clone(), board.clone()),
-            purchases: Purchases::new(ledger.clone(), publisher.clone(), board.clone(), options.path_key),
+            purchases: Purchases::new(ledger.clone(), publisher.clone(), board, options.path_key),
             orders: Orders::new(store.clone()),
-            _news: AbortOnDropHandle::new(tokio::spawn(follow_news(gate.clone(), board, results.clone()))),
+            _news: AbortOnDropHandle::new(tokio::spawn(news)),
             results,
             ledger,
             backend,
@@ -101,13 +103,14 @@ impl Shop {
     }
 }
 
-async fn follow_news(gate: Gate, board: Board, results: Arc<Results>) {
-    let hear = |news: News| {
-        if let News::Changed(_) = news {
+async fn follow_news(gate: Gate, board: Board, results: Arc<Results>, sessions: Sessions) {
+    let hear = |news: News<'_>| match news {
+        News::Settled(sale) => results.wake(sale),
+        News::Changed(sale) => {
             board.invalidate();
+            results.wake(sale);
         }
-        let (News::Settled(sale) | News::Changed(sale)) = news;
-        results.wake(sale);
+        News::SignedIn(names) => sessions.preheat(names),
     };
     gate.listen(hear).await;
 }

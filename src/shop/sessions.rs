@@ -16,6 +16,7 @@ use tower_sessions::{Session, SessionStore, session::Record, session_store};
 use super::{Error, Result, batcher::Batcher};
 use crate::{
     domain::{Batch, Identity},
+    gate::Gate,
     store::{SessionDao, SessionRow, TokenHash},
 };
 
@@ -28,13 +29,14 @@ pub struct Sessions(Arc<Inner>);
 
 struct Inner {
     dao: SessionDao,
+    gate: Gate,
     lifetime_s: i64,
     reads: Batcher<(), TokenHash, Option<SessionRow>>,
     to_renew: Mutex<HashSet<TokenHash>>,
 }
 
 impl Sessions {
-    pub fn new(dao: SessionDao, lifetime: Duration) -> Self {
+    pub fn new(dao: SessionDao, gate: Gate, lifetime: Duration) -> Self {
         let reads = Batcher::new({
             let dao = dao.clone();
             move |(), hashes: Vec<TokenHash>| {
@@ -45,7 +47,8 @@ impl Sessions {
                 }
             }
         });
-        let inner = Arc::new(Inner { dao, lifetime_s: lifetime.as_secs() as i64, reads, to_renew: Mutex::default() });
+        let inner =
+            Arc::new(Inner { dao, gate, lifetime_s: lifetime.as_secs() as i64, reads, to_renew: Mutex::default() });
         let weak = Arc::downgrade(&inner);
         tokio::spawn(async move {
             for round in 1.. {
@@ -62,6 +65,13 @@ impl Sessions {
     pub async fn identify(&self, token: Token) -> Result<Identity> {
         let row = self.0.find(token).await?.ok_or(Error::Unauthenticated)?;
         Ok(Identity { account_id: row.account_id, role: row.role })
+    }
+
+    /// Brings sessions that began elsewhere into this node's memory, so that the crowd's first second need not.
+    pub(super) fn preheat(&self, names: &str) {
+        for hash in names.split(' ').filter_map(|name| TokenHash::try_from(name.to_owned()).ok()) {
+            drop(self.0.reads.submit((), hash));
+        }
     }
 
     /// Always a new token, so one planted before the sign-in is worth nothing.
@@ -111,7 +121,11 @@ impl Inner {
         };
         let rows: Vec<SessionRow> = sessions.iter().map(row).collect();
         self.dao.insert(&rows).await?;
-        self.warm(&rows.iter().map(|row| row.token_hash).collect::<Vec<TokenHash>>()).await
+        let hashes: Vec<TokenHash> = rows.iter().map(|row| row.token_hash).collect();
+        self.warm(&hashes).await?;
+        // A node that misses this reads the session at its first use.
+        let _ = self.gate.announce_sessions(&hashes.iter().map(TokenHash::to_string).collect::<Vec<String>>()).await;
+        Ok(())
     }
 
     /// Reading puts sessions into Redis, so that a crowd does not find them in MySQL alone.

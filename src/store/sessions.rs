@@ -23,7 +23,7 @@ pub struct SessionRow {
     pub expires_at_s: i64,
 }
 
-#[dao(table = "sessions", key = "token_hash", redis_ttl = "2days", local_ttl = "10m", local_capacity = 500_000)]
+#[dao(table = "sessions", key = "token_hash", redis_ttl = "2days", local_ttl = "2days", local_capacity = 500_000)]
 impl SessionDao {
     #[select(by = token_hash)]
     pub async fn get(db: &mut MySqlConnection, token_hash: TokenHash) -> sqlx::Result<Option<SessionRow>> {
@@ -43,13 +43,13 @@ impl SessionDao {
         Ok(rows.into_iter().map(|row| (row.token_hash, row)).collect())
     }
 
-    #[insert(rows = sessions)]
-    pub async fn insert(db: &mut MySqlConnection, sessions: &[SessionRow]) -> sqlx::Result<()> {
+    /// Needs no eviction: nobody can have asked for a token that was only just drawn.
+    pub async fn insert(&self, sessions: &[SessionRow]) -> sqlx::Result<()> {
         let row =
             |s: &SessionRow| format!("('{}',{},'{}',{})", s.token_hash, s.account_id, s.role.word(), s.expires_at_s);
         let rows = list(sessions.iter().map(row));
         let insert = format!("INSERT INTO sessions (token_hash, account_id, role, expires_at_s) VALUES {rows}");
-        sqlx::raw_sql(AssertSqlSafe(insert)).execute(db).await.map(drop)
+        sqlx::raw_sql(AssertSqlSafe(insert)).execute(self.table().pool()).await.map(drop)
     }
 
     /// Changes only sessions that exist, so it cannot undo a sign-out.
