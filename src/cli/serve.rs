@@ -1,6 +1,6 @@
 //! `seckill serve` and `seckill worker`.
 
-use std::net::SocketAddr;
+use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::Context;
 use clap::Args;
@@ -53,8 +53,8 @@ impl Worker {
         let stopping = stop_signal()?;
         if let Some(address) = self.health_listen {
             let router = web::worker_router(backend.clone());
-            let answer = move |request| {
-                let answering = router.clone().oneshot(request);
+            let answer = move |parts, body, _| {
+                let answering = router.clone().oneshot(axum::extract::Request::from_parts(parts, body));
                 async { answering.await.unwrap_or_else(|never| match never {}) }
             };
             tokio::spawn(web::serve(bind(address)?, answer, stopping.clone()));
@@ -75,9 +75,9 @@ pub async fn run_node(
     // The worker stops last, so that it settles what the last requests reserved.
     let drained = CancellationToken::new();
     let worker = work.then(|| tokio::spawn(shop.backend().clone().work(drained.clone())));
-    let site = web::Site::new(shop, options);
+    let site = Arc::new(web::Site::new(shop, options));
     tracing::info!(address = listener.local_addr().ok().map(tracing::field::display), "serving");
-    web::serve(listener, move |request| site.clone().answer(request), stopping).await;
+    web::serve(listener, move |parts, body, peer| site.clone().answer(parts, body, peer), stopping).await;
     drained.cancel();
     if let Some(worker) = worker {
         let _ = worker.await;

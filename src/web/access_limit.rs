@@ -15,7 +15,10 @@ use futures_util::future::BoxFuture;
 use tower::{Layer, Service};
 
 use super::{App, caller};
-use crate::shop::{Error, Limiter, Result, Subject};
+use crate::{
+    domain::{AccountId, Identity},
+    shop::{Error, Limiter, Result, Subject},
+};
 
 /// The limiter brings the window, the count, and whether nodes count together.
 #[derive(Clone)]
@@ -44,18 +47,26 @@ impl AccessLimit {
     pub fn refusing_with(&self, refuse: fn(Error) -> Response) -> Self {
         Self(Arc::new(Rule { refuse, ..Rule::clone(&self.0) }))
     }
+
+    /// What the layer does, for a limit that is counted for each account.
+    pub async fn admit_buyer(&self, parts: &Parts) -> Result<AccountId> {
+        Ok(self.0.admit_account(parts).await?.account_id)
+    }
 }
 
 impl Rule {
     async fn admit(&self, parts: &mut Parts) -> Result<()> {
-        let subject = if self.needs_login {
-            let identity = caller::identify(&self.app, parts).await?;
-            parts.extensions.insert(identity);
-            Subject::Account(identity.account_id)
-        } else {
-            Subject::address(caller::address(&self.app.options, parts), None)
-        };
-        self.limiter.admit(subject).await
+        if !self.needs_login {
+            return self.limiter.admit(Subject::address(caller::address(&self.app.options, parts), None)).await;
+        }
+        let identity = self.admit_account(parts).await?;
+        parts.extensions.insert(identity);
+        Ok(())
+    }
+
+    async fn admit_account(&self, parts: &Parts) -> Result<Identity> {
+        let identity = caller::identify(&self.app, parts).await?;
+        self.limiter.admit(Subject::Account(identity.account_id)).await.map(|()| identity)
     }
 }
 

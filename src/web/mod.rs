@@ -9,12 +9,13 @@ mod health;
 mod problem;
 mod server;
 
-use std::sync::Arc;
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use axum::{
     Router,
+    body::Body,
     extract::{DefaultBodyLimit, Request},
-    http::Method,
+    http::{Method, request::Parts},
     response::{IntoResponse, Response},
 };
 pub use health::worker_router;
@@ -23,7 +24,7 @@ pub use server::{bind, serve};
 use tower::Service;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use self::access_limit::AccessLimit;
+use self::{access_limit::AccessLimit, caller::Peer};
 use crate::{
     domain::{Rate, SaleId},
     shop::{Error, Limiter, Shop},
@@ -57,9 +58,9 @@ struct PurchaseLimits {
 }
 
 /// The whole site.
-#[derive(Clone)]
 pub struct Site {
     app: App,
+    limits: PurchaseLimits,
     router: Router,
 }
 
@@ -81,30 +82,56 @@ impl Site {
             .fallback(async || Error::NotFound)
             .method_not_allowed_fallback(async || problem::method_not_allowed())
             .with_state(app.clone());
-        Self { app, router }
+        Self { app, limits, router }
     }
 
-    pub async fn answer(mut self, mut request: Request) -> Response {
+    pub async fn answer(self: Arc<Self>, mut parts: Parts, body: Body, peer: IpAddr) -> Response {
+        let step = Step::of(&parts);
         // Most of a crowd loses, so the sold-out map speaks before the router and the session.
-        if let Some(sale) = sale_being_bought(&request)
+        if let Some((sale, Step::Path | Step::Buy)) = step
             && let Err(refusal) = self.app.shop.purchases.check_open(sale).await
         {
             return refusal.into_response();
         }
-        if request.method() != Method::GET {
-            DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
+        // The router would lead to the same limit and use case, for a quarter of the request's cost.
+        match step {
+            Some((sale, Step::Path)) => {
+                let answer = async { api::path(&self.app, sale, self.limits.path.admit_buyer(&parts).await?).await };
+                answer.await.into_response()
+            }
+            Some((sale, Step::Result)) if parts.uri.query().is_none() => {
+                let buyer = self.limits.result.admit_buyer(&parts);
+                async { api::result(&self.app, sale, buyer.await?, Duration::ZERO).await }.await.into_response()
+            }
+            _ => {
+                parts.extensions.insert(Peer(peer));
+                let mut request = Request::from_parts(parts, body);
+                DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
+                let answering = self.router.clone().call(request);
+                let Ok(response) = Box::pin(answering).await;
+                response
+            }
         }
-        let Ok(response) = self.router.call(request).await;
-        response
     }
 }
 
-fn sale_being_bought(request: &Request) -> Option<SaleId> {
-    let (sale, action) = request.uri().path().strip_prefix("/api/sales/")?.split_once('/')?;
-    let buying = match *request.method() {
-        Method::GET => action == "path",
-        Method::POST => action.starts_with("buy/"),
-        _ => false,
-    };
-    sale.parse().ok().filter(|_| buying).map(SaleId)
+/// The requests that a crowd makes.
+#[derive(Clone, Copy)]
+enum Step {
+    Path,
+    Buy,
+    Result,
+}
+
+impl Step {
+    fn of(request: &Parts) -> Option<(SaleId, Self)> {
+        let (sale, rest) = request.uri.path().strip_prefix("/api/sales/")?.split_once('/')?;
+        let step = match (&request.method, rest) {
+            (&Method::GET, "path") => Self::Path,
+            (&Method::GET, "result") => Self::Result,
+            (&Method::POST, _) if rest.starts_with("buy/") => Self::Buy,
+            _ => return None,
+        };
+        Some((SaleId(sale.parse().ok()?), step))
+    }
 }

@@ -1,9 +1,15 @@
 //! The listener and its connections.
 
-use std::{convert::Infallible, io, net::SocketAddr, time::Duration};
+use std::{
+    convert::Infallible,
+    io,
+    net::{IpAddr, SocketAddr},
+    time::Duration,
+};
 
-use axum::{body::Body, extract::Request, response::Response};
-use hyper::{server::conn::http1, service::service_fn};
+use axum::{body::Body, extract::Request, http::request::Parts, response::Response};
+use futures_util::FutureExt;
+use hyper::{body::Body as _, server::conn::http1, service::service_fn};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     server::graceful::GracefulShutdown,
@@ -14,8 +20,6 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
-
-use super::caller::Peer;
 
 /// The kernel lowers this to `net.core.somaxconn`.
 const BACKLOG: u32 = 65_535;
@@ -42,11 +46,13 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 /// Serves until `stopping` is cancelled, then lets the requests under way finish.
 pub async fn serve<Answer: Future<Output = Response> + Send + 'static>(
     listener: TcpListener,
-    answer: impl Fn(Request) -> Answer + Clone + Send + 'static,
+    answer: impl Fn(Parts, Body, IpAddr) -> Answer + Clone + Send + 'static,
     stopping: CancellationToken,
 ) {
     let (mut http, connections) = (http1::Builder::new(), GracefulShutdown::new());
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);
+    // Answers are small, and one plain write costs less than a vectored one.
+    http.writev(false);
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         let Ok((socket, peer)) = accepted.inspect_err(|error| tracing::warn!(%error, "cannot accept")) else {
             sleep(ACCEPT_PAUSE).await;
@@ -54,10 +60,10 @@ pub async fn serve<Answer: Future<Output = Response> + Send + 'static>(
         };
         let _ = socket.set_nodelay(true);
         let answer = answer.clone();
-        let service = service_fn(move |mut request: Request<hyper::body::Incoming>| {
-            request.extensions_mut().insert(Peer(peer.ip()));
-            let answering = answer(request.map(Body::new));
-            async move { Ok::<Response, Infallible>(answering.await) }
+        let service = service_fn(move |request: Request<hyper::body::Incoming>| {
+            let (parts, body) = request.into_parts();
+            let body = if body.is_end_stream() { Body::empty() } else { Body::new(body) };
+            answer(parts, body, peer.ip()).map(Ok::<Response, Infallible>)
         });
         tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service)));
     }

@@ -8,10 +8,13 @@ mod purchase;
 mod sales;
 
 use axum::{
-    Json,
-    http::{HeaderValue, header::CACHE_CONTROL},
+    http::{
+        HeaderValue,
+        header::{CACHE_CONTROL, CONTENT_TYPE},
+    },
     response::{IntoResponse, Response},
 };
+pub use purchase::{path, result};
 use serde::Serialize;
 use utoipa::{
     OpenApi, ToSchema,
@@ -86,8 +89,10 @@ struct Private<T>(T);
 
 impl<T: Serialize> IntoResponse for Private<T> {
     fn into_response(self) -> Response {
-        let mut response = Json(self.0).into_response();
-        response.headers_mut().insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
+        let mut response = Response::new(serde_json::to_vec(&self.0).expect("an answer is plain data").into());
+        let headers = response.headers_mut();
+        headers.insert(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
+        headers.insert(CACHE_CONTROL, const { HeaderValue::from_static("no-store") });
         response
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use axum::{Json, extract::State, http::StatusCode};
+use axum::{Json, extract::State, http::StatusCode, response::IntoResponse};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{
@@ -12,7 +12,7 @@ use utoipa_axum::{
 
 use super::Private;
 use crate::{
-    domain::{BuyerState, Invalid, OrderId, SaleId, Shortage, Units},
+    domain::{AccountId, BuyerState, Invalid, OrderId, SaleId, Shortage, Units},
     shop::Result,
     web::{
         App, PurchaseLimits,
@@ -82,7 +82,11 @@ impl From<Option<BuyerState>> for PurchaseResult {
     (status = 200, description = "The path", body = BuyPath),
     (status = 409, description = "`not_started`, `ended`, `paused` or `sold_out`"),
 ))]
-async fn get_path(State(app): State<App>, Path(sale): Path<SaleId>, Buyer(buyer): Buyer) -> Result<Private<BuyPath>> {
+async fn get_path(State(app): State<App>, Path(sale): Path<SaleId>, Buyer(buyer): Buyer) -> Result<impl IntoResponse> {
+    path(&app, sale, buyer).await
+}
+
+pub async fn path(app: &App, sale: SaleId, buyer: AccountId) -> Result<impl IntoResponse + use<>> {
     Ok(Private(BuyPath { path: app.shop.purchases.path(sale, buyer).await? }))
 }
 
@@ -113,8 +117,12 @@ async fn get_result(
     Path(sale): Path<SaleId>,
     Query(patience): Query<Patience>,
     Buyer(buyer): Buyer,
-) -> Result<Private<PurchaseResult>> {
+) -> Result<impl IntoResponse> {
     let wait_s = patience.wait.unwrap_or(0.0);
     Invalid::unless_within("wait", wait_s, 0.0..=MAX_WAIT_S)?;
-    Ok(Private(app.shop.results.get(sale, buyer, Duration::from_secs_f64(wait_s)).await?.into()))
+    result(&app, sale, buyer, Duration::from_secs_f64(wait_s)).await
+}
+
+pub async fn result(app: &App, sale: SaleId, buyer: AccountId, wait: Duration) -> Result<impl IntoResponse + use<>> {
+    Ok(Private(PurchaseResult::from(app.shop.results.get(sale, buyer, wait).await?)))
 }
