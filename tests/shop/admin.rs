@@ -104,3 +104,47 @@ async fn a_long_finished_sale_leaves_redis_still_answers_and_can_be_reopened() {
     buyers[1].on(&shop.nodes[0]).order(sale).await;
     shop.assert_balanced();
 }
+
+#[tokio::test]
+async fn an_outside_write_reaches_every_node_and_the_gate() {
+    let shop = Shop::start().await;
+    let sale = shop.sale(1).await;
+    let all_show = async |name: &str, price: u64| {
+        for (node, path) in [(0, "/api/sales".into()), (1, format!("/api/sales/{sale}"))] {
+            let body = shop.anonymous(node).get(&path).await.expect(200);
+            let shown = body.pointer("/items/0").unwrap_or(&body);
+            if shown["goods"]["name"] != name || shown["price"] != price {
+                return false;
+            }
+        }
+        true
+    };
+    assert!(all_show("Kettle", 500).await);
+    shop.servers.sql("UPDATE goods SET name = 'By command'").await;
+    assert!(all_show("Kettle", 500).await);
+    assert!(shop.run(&["cache", "evict", "goods", "1"], "").status.success());
+    within(1.0, "the command", async || all_show("By command", 500).await).await;
+
+    shop.servers.sql("UPDATE goods SET name = 'By table'; UPDATE sales SET price = 700").await;
+    shop.servers.sql("INSERT INTO cache_changes (table_name, row_key) VALUES ('goods', '1'), ('sales', NULL)").await;
+    within(3.0, "the change table", async || all_show("By table", 700).await).await;
+    let buyer = shop.buyer();
+    assert_eq!(buyer.get(&format!("/api/orders/{}", buyer.order(sale).await)).await.body["total"], 700);
+    assert!(String::from_utf8_lossy(&shop.run(&["cache", "evict", "good"], "").stderr).contains("goods, sales"));
+}
+
+#[tokio::test]
+async fn warm_goods_and_order_reads_make_no_query() {
+    let shop = Shop::start().await;
+    let (sale, buyer) = (shop.sale(2).await, shop.buyer());
+    assert_eq!(buyer.get("/api/orders").await.body["items"], json!([]));
+    let order = buyer.order(sale).await;
+    let paths =
+        ["/api/sales".into(), format!("/api/sales/{sale}"), "/api/orders".into(), format!("/api/orders/{order}")];
+    let read =
+        async |node: usize| crowd(&paths, async |path| buyer.on(&shop.nodes[node]).get(path).await.expect(200)).await;
+    within(1.0, "the new order", async || read(0).await[2]["items"][0]["id"] == order).await;
+    let warm = read(0).await;
+    shop.servers.sql("RENAME TABLE goods TO goods_away, orders TO orders_away, sessions TO sessions_away").await;
+    assert_eq!([read(0).await, read(1).await], [warm.clone(), warm]);
+}

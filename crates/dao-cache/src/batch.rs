@@ -65,7 +65,8 @@ impl<K: Key, Row: Value> Query<K, Option<Row>> {
             // Asked for "ABC", the collation may have found "abc". Only the database can say whether they are equal.
             if row.is_none() {
                 let groups = groups.get_or_insert_with(|| rows.keys().map(self.policy.group).collect());
-                if groups.contains(&(self.policy.group)(&key)) {
+                let (group, unsure) = ((self.policy.group)(&key), Group::unsure());
+                if groups.contains(&group) || groups.contains(&unsure) || (group == unsure && !groups.is_empty()) {
                     row = query(vec![key]).await?.pop();
                 }
             }

@@ -76,8 +76,7 @@ impl Table {
 
     /// Evicts `groups` once `tx` commits.
     pub fn touch(&self, tx: &mut Tx, groups: impl IntoIterator<Item = Group>) -> sqlx::Result<()> {
-        let whole_table = self.shared.spec.whole_table.then(Group::whole_table);
-        tx.evict_on_commit(self, Some(groups.into_iter().chain(whole_table).collect()))
+        tx.evict_on_commit(self, self.shared.affected_by(groups))
     }
 
     /// Locks the rows in which `column` has one of `values`, and evicts their groups once `tx` commits. Returns their
@@ -130,8 +129,18 @@ impl Shared {
     pub fn groups_of_outside_write(&self, keys: &[String]) -> Option<Vec<Group>> {
         let TableSpec { key, columns, .. } = *self.spec;
         let by_key_alone = !keys.is_empty() && columns.iter().all(|&column| column == key);
-        let groups = keys.iter().map(|value| Group::of_text(key, Some(value))).chain([Group::whole_table()]);
-        by_key_alone.then(|| groups.collect())
+        self.affected_by(keys.iter().map(|value| Group::of_text(key, Some(value)))).filter(|_| by_key_alone)
+    }
+
+    /// What a write to rows in these groups evicts. `None` is all groups.
+    fn affected_by(&self, groups: impl IntoIterator<Item = Group>) -> Option<Vec<Group>> {
+        let (mut groups, unsure): (Vec<Group>, Group) = (groups.into_iter().collect(), Group::unsure());
+        if groups.contains(&unsure) {
+            return None;
+        }
+        groups.push(unsure);
+        groups.extend(self.spec.whole_table.then(Group::whole_table));
+        Some(groups)
     }
 
     /// Evicts at both levels and on all nodes, in one round trip. `None` is all groups.

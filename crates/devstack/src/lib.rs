@@ -16,12 +16,16 @@ mod port;
 mod process;
 mod procfs;
 mod program;
+mod proxy;
 mod rabbitmq;
 mod redis;
+mod redis_cluster;
 mod server;
 
 pub use port::free_port;
 pub use process::Process;
 pub use program::find_program;
+pub use proxy::{Proxy, Wire};
+pub use redis_cluster::RedisCluster;
 pub use rustix::process::Signal;
 pub use server::{Server, Stack};
