@@ -11,6 +11,11 @@ x-environment: &environment
   DATABASE_URL: mysql://seckill:${MYSQL_PASSWORD:?see the top of docker-compose.yml}@mysql:3306/seckill
   REDIS_URL: redis://:${REDIS_PASSWORD:?see the top of docker-compose.yml}@redis:6379
   AMQP_URL: amqp://seckill:${RABBITMQ_PASSWORD:?see the top of docker-compose.yml}@rabbitmq:5672/%2f
+  # Passed on if .env has them. Behind a proxy, set the first two.
+  SECKILL_PUBLIC_URL:
+  SECKILL_TRUSTED_PROXIES:
+  SECKILL_CURRENCY:
+  SECKILL_CLOSE_REGISTRATION:
 
 x-health-timing: &health-timing
   interval: 5s

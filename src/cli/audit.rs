@@ -30,9 +30,11 @@ impl Audit {
         let (store, gate, _) = connect::stores(&self.stores, Patience::None).await?;
         let ledger = Ledger::new(store, gate);
         let sales = ledger.sale_ids().await?;
-        let mut unbalanced = Vec::new();
+        let (mut unbalanced, mut at_rest) = (Vec::new(), true);
         for &sale in &sales {
-            if !report(&ledger.audit(sale).await?) {
+            let audit = ledger.audit(sale).await?;
+            at_rest &= audit.at_rest;
+            if !report(&audit) {
                 unbalanced.push(sale);
             }
         }
@@ -40,7 +42,10 @@ impl Audit {
             unbalanced = repair(&Servers { stores: self.stores, amqp_url }, &unbalanced).await?;
         }
         ensure!(unbalanced.is_empty(), "{} of {} sales do not balance", unbalanced.len(), sales.len());
-        println!("the books balance");
+        println!(
+            "{}",
+            if at_rest { "the books balance" } else { "the ledger balances; audit again when the buying stops" }
+        );
         Ok(())
     }
 }

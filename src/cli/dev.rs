@@ -1,18 +1,15 @@
 //! `seckill dev`: a whole shop on this machine.
 
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{path::PathBuf, time::Duration};
 
 use anyhow::bail;
 use clap::Args;
-use devstack::Server;
 use time::OffsetDateTime;
 use tokio::task::spawn_blocking;
 
 use super::{
     connect::{self, Patience},
+    private_servers::PrivateServers,
     serve::{bind, run_node, stop_signal},
     settings::{DEFAULT_DATABASE_CONNECTIONS, Database, Servers, Site, Stores},
 };
@@ -51,14 +48,9 @@ pub struct Dev {
 impl Dev {
     pub async fn run(self) -> anyhow::Result<()> {
         let (stopping, listener) = (stop_signal()?, bind(self.site.listen)?);
-        let (database, redis, amqp) = tokio::join!(
-            provide(self.database_url, &self.dir, Server::mysql),
-            provide(self.redis_url, &self.dir, Server::redis),
-            provide(self.amqp_url, &self.dir, Server::rabbitmq),
-        );
-        // The servers stop when these are dropped.
-        let ((database_url, _mysql), (redis_url, _redis), (amqp_url, _rabbitmq)) = (database?, redis?, amqp?);
-        let environment = write_environment(&self.dir, [&database_url, &redis_url, &amqp_url])?;
+        let (dir, given) = (self.dir.clone(), [self.database_url, self.redis_url, self.amqp_url]);
+        let private = spawn_blocking(move || PrivateServers::start(&dir, given)).await??;
+        let [database_url, redis_url, amqp_url] = private.urls.clone();
         let database = Database { database_url, database_connections: DEFAULT_DATABASE_CONNECTIONS };
         let servers = Servers { stores: Stores { database, redis_url }, amqp_url };
         let (backend, installation) = connect::backend(&servers, Patience::None).await?;
@@ -70,37 +62,11 @@ impl Dev {
         println!("  Sales           {address}/api/sales");
         println!("  API reference   {address}/api/docs/");
         println!("  Demo logins     admin, buyer (password {DEMO_PASSWORD})");
-        println!("  Other commands  source {}, then seckill audit\n", environment.display());
+        println!("  Other commands  source {}, then seckill audit\n", private.environment.display());
         println!("Ctrl-C stops everything. The data stays in {}.\n", self.dir.display());
         run_node(shop, self.site.web_options(), listener, true, stopping).await;
         Ok(())
     }
-}
-
-async fn provide(
-    url: Option<String>,
-    dir: &Path,
-    start: fn(&Path) -> anyhow::Result<Server>,
-) -> anyhow::Result<(String, Option<Server>)> {
-    if let Some(url) = url.filter(|url| !url.is_empty()) {
-        return Ok((url, None));
-    }
-    let dir = dir.to_owned();
-    let server = spawn_blocking(move || start(&dir)).await??;
-    Ok((server.url().into(), Some(server)))
-}
-
-/// The URLs hold passwords, so they go to a private file and not to the screen.
-fn write_environment(dir: &Path, urls: [&str; 3]) -> anyhow::Result<PathBuf> {
-    use std::{io::Write, os::unix::fs::OpenOptionsExt};
-
-    std::fs::create_dir_all(dir)?;
-    let path = dir.join("env");
-    let mut file = std::fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&path)?;
-    for (name, url) in ["DATABASE_URL", "REDIS_URL", "AMQP_URL"].iter().zip(urls) {
-        writeln!(file, "export {name}='{}'", url.replace('\'', r"'\''"))?;
-    }
-    Ok(path)
 }
 
 /// Adds what is missing, so that there is always one sale open and one about to open.

@@ -23,6 +23,11 @@ pub struct Login(String);
 
 impl Login {
     pub fn new(typed: &str) -> Result<Self, Invalid> {
+        // Pasting brings these along, and nobody can see them.
+        let typed = typed.replace(
+            ['\u{ad}', '\u{200b}', '\u{200e}', '\u{200f}', '\u{202a}', '\u{202c}', '\u{202d}', '\u{2060}', '\u{feff}'],
+            "",
+        );
         // Through upper case and back, so that ß and SS, or σ and ς, end up the same.
         let folded =
             typed.nfkc().flat_map(char::to_lowercase).flat_map(char::to_uppercase).flat_map(char::to_lowercase);
@@ -85,6 +90,7 @@ mod tests {
             ("\u{3000}１３８００１３８０００", "13800138000"),
             ("STRAẞE", "strasse"),
             ("Straße", "strasse"),
+            ("\u{feff}bu\u{200b}yer", "buyer"),
             ("Jose\u{301}", "josé"),
         ] {
             assert_eq!(Login::new(typed).unwrap().as_str(), stored);

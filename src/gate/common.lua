@@ -8,3 +8,8 @@
 --   <buyer>    q<units>: queued, o<units>: ordered, r0: rejected; then the batch, the order, or reason and batch
 -- The outbox is a second hash, from batch id to the batch as JSON.
 local gate, outbox = KEYS[1], KEYS[2]
+
+local function set_terms(version, price, stock, max_per_buyer, starts_at, ends_at, paused)
+    redis.call('HSET', gate, 'version', version, 'price', price, 'stock', stock, 'max_per_buyer', max_per_buyer,
+        'starts_at', starts_at, 'ends_at', ends_at, 'paused', paused)
+end

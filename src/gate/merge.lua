@@ -15,8 +15,7 @@ if settled > 0 then redis.call('HINCRBY', gate, 'batches', -settled) end
 local changed = false
 if version > tonumber(stored[2]) then
     for i = 1, 6 do changed = changed or stored[2 + i] ~= ARGV[5 + i] end
-    redis.call('HSET', gate, 'version', version, 'price', ARGV[6], 'stock', ARGV[7], 'max_per_buyer', ARGV[8],
-        'starts_at', ARGV[9], 'ends_at', ARGV[10], 'paused', ARGV[11])
+    set_terms(unpack(ARGV, 5, 11))
 end
 
 local ORDERED, QUEUED = string.byte('oq', 1, 2)

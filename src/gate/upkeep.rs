@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use redis_link::redis::{RedisResult, cmd};
 
 use super::{Gate, codec, script};
-use crate::domain::{AccountId, Batch, BatchId, Book, BuyerState, Outcome, SaleId, Units};
+use crate::domain::{AccountId, Batch, BatchId, Book, BuyerState, Outcome, SaleId, Terms, Units};
 
 pub type RebuildToken = String;
 
@@ -36,7 +36,9 @@ impl Gate {
 
     /// Lowers the stock for the transaction that holds `locked`, if that many units are free, queued ones counted.
     pub async fn lower(&self, locked: &Book, stock: Units) -> RedisResult<Option<bool>> {
-        self.link.run(self.on(locked.sale.id, script!("lower.lua")).arg(stock.0).arg(2 * locked.seq - 1)).await
+        let mut script = self.on(locked.sale.id, script!("lower.lua"));
+        codec::push_terms(script.arg(2 * locked.seq - 1), &Terms { stock, ..locked.sale.terms });
+        self.link.run(&script).await
     }
 
     /// `None` if the gate is open, or somebody began to rebuild it less than `patience` ago.

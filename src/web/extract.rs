@@ -32,6 +32,10 @@ pub async fn body(request: Request) -> Result<Bytes> {
 }
 
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    // serde would fill a struct from an array, by position.
+    if bytes.trim_ascii_start().starts_with(b"[") {
+        return Err(Invalid::new("body", "must be a JSON object").into());
+    }
     let mut reader = serde_json::Deserializer::from_slice(bytes);
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| name_field(&error, "body"))?;
     reader.end().map_err(|error| Invalid::new("body", error))?;

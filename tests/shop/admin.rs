@@ -33,6 +33,22 @@ async fn stock_cannot_be_lowered_under_queued_or_sold_units() {
 }
 
 #[tokio::test]
+async fn a_pause_holds_once_acknowledged_even_if_the_stock_is_lowered_at_that_moment() {
+    let shop = Setup::without_worker().start().await;
+    let (sale, other_node) = (shop.sale(1000).await, shop.admin.on(&shop.nodes[1]));
+    let (path, gate) = (format!("/api/admin/sales/{sale}"), shop.servers.key(sale, "gate").await);
+    for round in 1..=100 {
+        let pause = async {
+            shop.change(sale, json!({"paused": true})).await.expect(200);
+            shop.servers.redis(&["HGET", &gate, "paused"]).await
+        };
+        let (at_gate, _) = tokio::join!(pause, other_node.patch(&path, json!({"stock": 1000 - round})));
+        assert_eq!(at_gate, redis_link::redis::Value::BulkString(b"1".into()));
+        shop.change(sale, json!({"paused": false})).await.expect(200);
+    }
+}
+
+#[tokio::test]
 async fn changed_goods_show_on_every_node_within_a_second() {
     let shop = Shop::start().await;
     let sale = shop.sale(1).await;
@@ -144,6 +160,9 @@ async fn warm_goods_and_order_reads_make_no_query() {
     let read =
         async |node: usize| crowd(&paths, async |path| buyer.on(&shop.nodes[node]).get(path).await.expect(200)).await;
     within(1.0, "the new order", async || read(0).await[2]["items"][0]["id"] == order).await;
+    for node in 0..2 {
+        within(1.0, "one unit is gone", async || shop.available(node, sale).await == 1).await;
+    }
     let warm = read(0).await;
     shop.servers.sql("RENAME TABLE goods TO goods_away, orders TO orders_away, sessions TO sessions_away").await;
     assert_eq!([read(0).await, read(1).await], [warm.clone(), warm]);

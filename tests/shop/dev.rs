@@ -7,9 +7,11 @@ use crate::harness::*;
 #[tokio::test]
 async fn dev_sells_from_nothing_keeps_its_data_through_a_kill_and_stops_on_ctrl_c() {
     let (folder, port) = (tempfile::tempdir().unwrap(), free_port().unwrap());
-    let mut command = Command::new(env!("CARGO_BIN_EXE_seckill"));
+    // The second start is from a shell that has sourced the servers' URLs, as the first one suggests.
+    let script = r#"unset DATABASE_URL REDIS_URL AMQP_URL; [ ! -e "$5/env" ] || . "$5/env"; exec "$0" "$@""#;
+    let mut command = Command::new("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_seckill")]);
     command.args(["dev", "--listen", &format!("127.0.0.1:{port}"), "--dir"]).arg(folder.path().join("my shop"));
-    command.env_remove("DATABASE_URL").env_remove("REDIS_URL").env_remove("AMQP_URL");
     let mut dev = Process::spawn(command, &folder.path().join("log"), Some(port)).unwrap();
     let visitor = Client::new(port);
     let sales = visitor.get("/api/sales").await.expect(200)["items"].take();
@@ -19,6 +21,7 @@ async fn dev_sells_from_nothing_keeps_its_data_through_a_kill_and_stops_on_ctrl_
     let buyer = visitor.sign_in("buyer", "seckill-demo").await;
     buyer.buy(sale).await.expect(202);
 
+    let urls = std::fs::read_to_string(folder.path().join("my shop/env")).unwrap();
     dev.kill();
     dev.restart().unwrap();
     let (visitor, buyer) = (Client::new(port), Client::new(port).bearer(buyer.token()));
@@ -28,7 +31,11 @@ async fn dev_sells_from_nothing_keeps_its_data_through_a_kill_and_stops_on_ctrl_
         sales.as_array().unwrap().len()
     );
 
-    let urls = std::fs::read_to_string(folder.path().join("my shop/env")).unwrap();
+    let redis = redis_link::Link::new(urls.lines().nth(1).unwrap().split('\'').nth(1).unwrap()).unwrap();
+    redis.ping().await.unwrap();
+    redis.query::<()>(&redis_link::redis::cmd("SHUTDOWN")).await.unwrap_err();
+    within(20.0, "Redis is started again", async || redis.ping().await.is_ok()).await;
+
     dev.signal(Signal::INT);
     assert!(dev.wait(Duration::from_secs(60)).unwrap().success());
     let addresses: Vec<&str> =

@@ -59,6 +59,7 @@ async fn bad_requests_get_problem_documents() {
         assert_eq!((answer.label().as_str(), &answer.body["field"]), (label, &field), "{path}");
     }
     for (content_type, body, label) in [
+        ("application/json", json!(["root", PASSWORD]).to_string(), "400 invalid"),
         ("application/json", "{".to_string(), "400 invalid"),
         ("application/json", format!("\"{}\"", "x".repeat(70_000)), "413 too_large"),
         ("text/plain", json!({"login": "root", "password": PASSWORD}).to_string(), "400 invalid"),

@@ -91,6 +91,14 @@ impl Folder {
         Ok(text.trim().to_owned())
     }
 
+    /// The last start's port if it is free, so that a URL outlives a restart.
+    pub fn port(&self) -> anyhow::Result<u16> {
+        let last = fs::read_to_string(self.join("port")).ok().and_then(|text| text.parse().ok());
+        let port = last.filter(|&port| crate::port::claim(port)).map_or_else(crate::free_port, Ok)?;
+        self.write("port", &port.to_string())?;
+        Ok(port)
+    }
+
     /// Passwords reach servers in such files, since every local user can read a command line.
     pub fn write(&self, name: &str, text: &str) -> anyhow::Result<PathBuf> {
         let path = self.join(name);

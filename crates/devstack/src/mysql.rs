@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::Context;
 
-use crate::{Server, find_program, folder::Folder, free_port, port::Probe, process::START_TIMEOUT};
+use crate::{Server, find_program, folder::Folder, port::Probe, process::START_TIMEOUT};
 
 const PACKAGE: &str = "mariadb-server (or mysql-server 8 or later)";
 const DATABASE: &str = "seckill";
@@ -42,7 +42,7 @@ impl Server {
         if folder.is_new() {
             engine.initialise(&folder)?;
         }
-        let (port, password) = (free_port()?, folder.password()?);
+        let (port, password) = (folder.port()?, folder.password()?);
         let setup = format!(
             "CREATE DATABASE IF NOT EXISTS {DATABASE} CHARACTER SET utf8mb4;\n\
              CREATE USER IF NOT EXISTS '{USER}'@'%' IDENTIFIED BY '{password}';\n\

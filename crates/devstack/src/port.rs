@@ -32,17 +32,24 @@ pub fn free_port() -> anyhow::Result<u16> {
         if ephemeral.contains(&port) && attempt < ATTEMPTS / 2 {
             continue;
         }
-        let Ok(claim) = UdpSocket::bind((Ipv4Addr::LOCALHOST, port)) else { continue };
-        if TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok() {
-            let mut claims = CLAIMS.lock().unwrap_or_else(PoisonError::into_inner);
-            if claims.len() == MAX_CLAIMS {
-                claims.pop_front();
-            }
-            claims.push_back(claim);
+        if claim(port) {
             return Ok(port);
         }
     }
     bail!("found no free port on 127.0.0.1")
+}
+
+pub(crate) fn claim(port: u16) -> bool {
+    let mut claims = CLAIMS.lock().unwrap_or_else(PoisonError::into_inner);
+    let Ok(claim) = UdpSocket::bind((Ipv4Addr::LOCALHOST, port)) else { return false };
+    let is_free = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
+    if is_free {
+        if claims.len() == MAX_CLAIMS {
+            claims.pop_front();
+        }
+        claims.push_back(claim);
+    }
+    is_free
 }
 
 fn ephemeral_range() -> Option<RangeInclusive<u16>> {

@@ -22,7 +22,7 @@ impl Server {
     pub fn rabbitmq(dir: &Path) -> anyhow::Result<Self> {
         let (script, mut epmd) = (find_script()?, Command::new(find_program(&["epmd"], PACKAGE)?));
         let folder = Folder::claim(dir, "rabbitmq")?;
-        let (port, epmd_port, password) = (free_port()?, free_port()?, folder.password()?);
+        let (port, epmd_port, password) = (folder.port()?, free_port()?, folder.password()?);
 
         // Without one, Erlang starts a port mapper as a daemon that nobody would stop.
         epmd.args(["-address", "127.0.0.1", "-port", &epmd_port.to_string()]);

@@ -2,14 +2,14 @@
 
 use std::{path::Path, process::Command};
 
-use crate::{Server, find_program, folder::Folder, free_port, port::Probe};
+use crate::{Server, find_program, folder::Folder, port::Probe};
 
 impl Server {
     /// Redis or Valkey, with its data in `dir/redis`, in an append-only file that is synced every second.
     pub fn redis(dir: &Path) -> anyhow::Result<Self> {
         let program = find_program(&["redis-server", "valkey-server"], "redis-server (or valkey-server)")?;
         let folder = Folder::claim(dir, "redis")?;
-        let (port, password) = (free_port()?, folder.password()?);
+        let (port, password) = (folder.port()?, folder.password()?);
         let config = format!(
             "bind 127.0.0.1\nport {port}\nrequirepass {password}\n\
              dir ./data\nappendonly yes\nappendfsync everysec\nsave \"\"\n"

@@ -38,6 +38,10 @@ impl Server {
         self.port
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.process.is_running()
+    }
+
     /// Sends SIGKILL and waits until the server is gone.
     pub fn kill(&mut self) {
         self.process.kill();
