@@ -4,5 +4,6 @@ CREATE TABLE IF NOT EXISTS accounts (
     external_id VARCHAR(254) COLLATE utf8mb4_bin NULL UNIQUE,
     password_hash VARCHAR(255) NULL,
     role ENUM('buyer', 'admin') NOT NULL DEFAULT 'buyer',
+    blocked BOOLEAN NOT NULL DEFAULT FALSE,
     created_at DATETIME(6) NOT NULL DEFAULT CURRENT_TIMESTAMP(6)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_unicode_520_ci

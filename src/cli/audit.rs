@@ -55,7 +55,7 @@ async fn repair(servers: &Servers, sales: &[SaleId]) -> anyhow::Result<Vec<SaleI
     let (backend, _) = connect::backend(servers, Patience::None).await?;
     let (ledger, stopping) = (backend.ledger(), CancellationToken::new());
     // Rebuilding is a worker's job, and there may be no other.
-    let worker = tokio::spawn(backend.work(stopping.clone()));
+    let worker = tokio::spawn(backend.work(None, stopping.clone()));
     let mut unbalanced = Vec::new();
     for &sale in sales {
         println!("sale {sale}: rebuilding its gate");

@@ -12,7 +12,7 @@ use super::{
 pub enum Cache {
     /// Refresh every node after another system changed a table
     Evict {
-        /// goods, sales, orders or sessions
+        /// goods, sales, orders, deliveries or sessions
         table: String,
         /// The rows that changed; all if none is given
         ids: Vec<String>,

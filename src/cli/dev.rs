@@ -1,8 +1,13 @@
 //! `seckill dev`: a whole shop on this machine.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
 
-use anyhow::bail;
+use anyhow::{Context, bail};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use clap::Args;
 use time::OffsetDateTime;
 use tokio::task::spawn_blocking;
@@ -15,7 +20,8 @@ use super::{
 };
 use crate::{
     domain::{Goods, GoodsId, Login, Money, Password, Role, SaleState, Terms, Units},
-    shop::{Error, Shop},
+    shop::{Endpoint, Error, Shop},
+    web,
 };
 
 const DEMO_PASSWORD: &str = "seckill-demo";
@@ -46,27 +52,47 @@ pub struct Dev {
 }
 
 impl Dev {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub async fn run(mut self) -> anyhow::Result<()> {
         let (stopping, listener) = (stop_signal()?, bind(self.site.listen)?);
+        let address = format!("http://{}", reachable(listener.local_addr()?));
+        let test_checkout = add_test_checkout(&mut self.site, &address)?;
         let (dir, given) = (self.dir.clone(), [self.database_url, self.redis_url, self.amqp_url]);
         let private = spawn_blocking(move || PrivateServers::start(&dir, given)).await??;
         let [database_url, redis_url, amqp_url] = private.urls.clone();
         let database = Database { database_url, database_connections: DEFAULT_DATABASE_CONNECTIONS };
         let servers = Servers { stores: Stores { database, redis_url }, amqp_url };
         let (backend, installation) = connect::backend(&servers, Patience::None).await?;
-        let shop = Shop::new(backend, &self.site.shop_options(&installation.path_key), stopping.clone());
+        let shop = Shop::new(backend, self.site.shop_options(&installation.path_key)?, stopping.clone());
         add_demo(&shop).await?;
 
-        let address = format!("http://{}", listener.local_addr()?);
         println!("\nseckill is selling at {address}\n");
         println!("  Sales           {address}/api/sales");
         println!("  API reference   {address}/api/docs/");
         println!("  Demo logins     admin, buyer (password {DEMO_PASSWORD})");
         println!("  Other commands  source {}, then seckill audit\n", private.environment.display());
         println!("Ctrl-C stops everything. The data stays in {}.\n", self.dir.display());
-        run_node(shop, self.site.web_options(), listener, true, stopping).await;
+        run_node(shop, web::Options { test_checkout, ..self.site.web_options() }, listener, true, stopping).await;
         Ok(())
     }
+}
+
+fn reachable(address: SocketAddr) -> SocketAddr {
+    if address.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, address.port()).into() } else { address }
+}
+
+/// Unless a checkout is set, points the shop at its own test checkout, and returns the callback that this one calls.
+fn add_test_checkout(site: &mut Site, address: &str) -> anyhow::Result<Option<Endpoint>> {
+    let public_url = site.public_url().map_or_else(|| address.parse(), Ok)?;
+    site.set_public_url(public_url.clone());
+    if site.payment.checkout_url.is_some() {
+        return Ok(None);
+    }
+    site.payment.checkout_url = Some(public_url.join(web::TEST_CHECKOUT_PATH)?);
+    if site.payment.secret()?.is_none() {
+        site.payment.payment_secret = Some(STANDARD.encode(rand::random::<[u8; 32]>()));
+    }
+    let secret = site.payment.secret()?.context("no payment secret")?;
+    Ok(Some(Endpoint::new(format!("{address}/api/payments/callback").parse()?, secret)?))
 }
 
 /// Adds what is missing, so that there is always one sale open and one about to open.
@@ -93,7 +119,7 @@ async fn add_demo(shop: &Shop) -> anyhow::Result<()> {
         let starts_at = OffsetDateTime::now_utc() + Duration::from_secs(opens_in_s);
         let (price, stock, ends_at) = (Money(price), Units(stock), starts_at + DEMO_SALE_LENGTH);
         let terms = Terms { price, stock, max_per_buyer: Units(2), starts_at, ends_at, paused: false };
-        shop.catalogue.add_sale(goods.id, terms).await?;
+        shop.catalogue.add_sale(goods.id, terms, None).await?;
     }
     Ok(())
 }

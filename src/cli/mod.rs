@@ -5,6 +5,7 @@ mod audit;
 mod cache;
 mod connect;
 mod dev;
+mod merchant;
 mod private_servers;
 mod serve;
 mod settings;

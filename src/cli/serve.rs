@@ -13,6 +13,7 @@ use tower::ServiceExt;
 
 use super::{
     connect::{self, Patience},
+    merchant::Webhooks,
     settings::{Servers, Site},
 };
 use crate::{shop::Shop, web};
@@ -35,13 +36,15 @@ pub struct Worker {
     health_listen: Option<SocketAddr>,
     #[command(flatten)]
     servers: Servers,
+    #[command(flatten)]
+    webhooks: Webhooks,
 }
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
         let (backend, installation) = connect::backend(&self.servers, Patience::Endless).await?;
         let (stopping, listener) = (stop_signal()?, bind(self.site.listen)?);
-        let shop = Shop::new(backend, &self.site.shop_options(&installation.path_key), stopping.clone());
+        let shop = Shop::new(backend, self.site.shop_options(&installation.path_key)?, stopping.clone());
         run_node(shop, self.site.web_options(), listener, !self.no_worker, stopping).await;
         Ok(())
     }
@@ -49,6 +52,7 @@ impl Serve {
 
 impl Worker {
     pub async fn run(self) -> anyhow::Result<()> {
+        let receiver = self.webhooks.endpoint()?;
         let (backend, _) = connect::backend(&self.servers, Patience::Endless).await?;
         let stopping = stop_signal()?;
         if let Some(address) = self.health_listen {
@@ -60,7 +64,7 @@ impl Worker {
             tokio::spawn(web::serve(bind(address)?, answer, stopping.clone()));
         }
         tracing::info!("settling orders");
-        backend.work(stopping).await;
+        backend.work(receiver, stopping).await;
         Ok(())
     }
 }
@@ -74,7 +78,8 @@ pub async fn run_node(
 ) {
     // The worker stops last, so that it settles what the last requests reserved.
     let drained = CancellationToken::new();
-    let worker = work.then(|| tokio::spawn(shop.backend().clone().work(drained.clone())));
+    let worker =
+        work.then(|| tokio::spawn(shop.backend().clone().work(shop.options.webhooks.clone(), drained.clone())));
     let site = Arc::new(web::Site::new(shop, options));
     tracing::info!(address = listener.local_addr().ok().map(tracing::field::display), "serving");
     web::serve(listener, move |parts, body, peer| site.clone().answer(parts, body, peer), stopping).await;

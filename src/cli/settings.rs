@@ -4,7 +4,9 @@ use std::{net::SocketAddr, time::Duration};
 
 use clap::Args;
 use ipnet::IpNet;
+use reqwest::Url;
 
+use super::merchant::{self, http_url};
 use crate::{domain::Rate, shop, web};
 
 pub const DEFAULT_DATABASE_CONNECTIONS: u32 = 24;
@@ -50,7 +52,7 @@ pub struct Site {
     /// Where shoppers reach the shop. Cookies are Secure unless it begins with http://; without it, unless the shop
     /// listens on loopback behind no proxy
     #[arg(long, env = "SECKILL_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
-    pub public_url: Option<String>,
+    public_url: Option<Url>,
     /// Addresses or networks whose X-Forwarded-For is believed, separated by commas
     #[arg(long, env = "SECKILL_TRUSTED_PROXIES", value_name = "NETWORKS", value_delimiter = ',', value_parser = network)]
     trusted_proxies: Vec<IpNet>,
@@ -67,13 +69,17 @@ pub struct Site {
     pub accounts: Accounts,
     #[command(flatten)]
     limits: Limits,
+    #[command(flatten)]
+    pub payment: merchant::Payment,
+    #[command(flatten)]
+    webhooks: merchant::Webhooks,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Accounts")]
 pub struct Accounts {
     /// How long a session lasts after its last use
-    #[arg(long, env = "SECKILL_SESSION_LIFETIME", value_name = "TIME", default_value = "2days", value_parser = lifetime)]
+    #[arg(long, env = "SECKILL_SESSION_LIFETIME", value_name = "TIME", default_value = "2days", value_parser = time_span)]
     session_lifetime: Duration,
     /// Failed sign-ins to one login from one address
     #[arg(long, env = "SECKILL_LIMIT_SIGN_IN", value_name = "RATE", default_value = "10/5m")]
@@ -111,17 +117,32 @@ impl Accounts {
 }
 
 impl Site {
-    pub fn shop_options(&self, stored_path_key: &[u8]) -> shop::Options {
+    pub fn public_url(&self) -> Option<Url> {
+        let only_local = self.listen.ip().is_loopback() && self.trusted_proxies.is_empty();
+        self.public_url.clone().or_else(|| format!("http://{}", self.listen).parse().ok().filter(|_| only_local))
+    }
+
+    pub fn set_public_url(&mut self, url: Url) {
+        self.public_url = Some(url);
+    }
+
+    pub fn shop_options(&self, stored_path_key: &[u8]) -> anyhow::Result<shop::Options> {
         let secret = self.path_key.as_deref().filter(|key| !key.is_empty()).map_or(stored_path_key, str::as_bytes);
-        shop::Options { path_key: blake3::derive_key("seckill buy path", secret), accounts: self.accounts.options() }
+        Ok(shop::Options {
+            path_key: blake3::derive_key("seckill buy path", secret),
+            accounts: self.accounts.options(),
+            currency: self.currency.clone(),
+            payment_secret: self.payment.secret()?,
+            checkout: self.payment.checkout(self.public_url())?,
+            webhooks: self.webhooks.endpoint()?,
+        })
     }
 
     pub fn web_options(&self) -> web::Options {
-        let only_local = self.listen.ip().is_loopback() && self.trusted_proxies.is_empty();
         web::Options {
-            currency: self.currency.clone(),
+            test_checkout: None,
             registration_open: !self.close_registration,
-            secure_cookies: self.public_url.as_ref().map_or(!only_local, |url| !url.starts_with("http://")),
+            secure_cookies: self.public_url().is_none_or(|url| url.scheme() != "http"),
             trusted_proxies: self.trusted_proxies.clone(),
             path_limit: self.limits.limit_path,
             buy_limit: self.limits.limit_buy,
@@ -129,12 +150,6 @@ impl Site {
             registration_limit: self.limits.limit_register,
         }
     }
-}
-
-fn http_url(text: &str) -> Result<String, &'static str> {
-    let uri: Option<axum::http::Uri> = text.parse().ok();
-    let is_http = uri.is_some_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
-    is_http.then(|| text.into()).ok_or("write a URL that begins with https:// or http://")
 }
 
 fn network(text: &str) -> Result<IpNet, &'static str> {
@@ -148,7 +163,7 @@ fn currency(text: &str) -> Result<String, &'static str> {
     is_code.then(|| text.to_ascii_uppercase()).ok_or("write three letters, such as USD or CNY")
 }
 
-fn lifetime(text: &str) -> Result<Duration, &'static str> {
+pub fn time_span(text: &str) -> Result<Duration, &'static str> {
     let allowed = Duration::from_secs(1)..=Duration::from_secs(400 * 86_400);
     humantime::parse_duration(text).ok().filter(|time| allowed.contains(time)).ok_or("write a time from 1s to 400days")
 }

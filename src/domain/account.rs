@@ -17,6 +17,17 @@ pub struct Identity {
     pub role: Role,
 }
 
+#[derive(Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+pub struct Account {
+    pub id: AccountId,
+    pub login: Option<String>,
+    pub external_id: Option<String>,
+    pub role: Role,
+    pub blocked: bool,
+    #[serde(with = "time::serde::rfc3339")]
+    pub created_at: time::OffsetDateTime,
+}
+
 /// A name, e-mail address or phone number, in the one spelling that is stored.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Login(String);

@@ -100,6 +100,10 @@ impl OrderId {
         Self(sale.0.saturating_mul(Self::PER_SALE).saturating_add(number))
     }
 
+    pub fn sale(self) -> SaleId {
+        SaleId(self.0 / Self::PER_SALE)
+    }
+
     pub fn range_of(sale: SaleId) -> RangeInclusive<Self> {
         Self::new(sale, 0)..=Self::new(sale, Self::PER_SALE - 1)
     }

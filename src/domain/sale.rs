@@ -12,6 +12,8 @@ pub struct Sale {
     pub goods_id: GoodsId,
     #[sqlx(flatten)]
     pub terms: Terms,
+    /// How long a new order may stay unpaid. `None` is for ever.
+    pub pay_within_seconds: Option<u32>,
     /// Set once the sale is long over and its gate is gone: the units that it did not sell.
     pub leftover: Option<Units>,
 }
@@ -35,6 +37,7 @@ pub struct TermsChange {
     pub starts_at: Option<OffsetDateTime>,
     pub ends_at: Option<OffsetDateTime>,
     pub paused: Option<bool>,
+    pub pay_within_seconds: Option<Option<u32>>,
 }
 
 /// A sale with its running totals, as the ledger has them.
@@ -103,6 +106,13 @@ fn moment(field: &str, time: OffsetDateTime) -> Result<OffsetDateTime, Invalid> 
     let utc = time.checked_to_offset(UtcOffset::UTC).filter(|utc| *utc >= datetime!(1970-01-01 0:00 UTC));
     let whole = utc.and_then(|utc| utc.replace_millisecond(utc.millisecond()).ok());
     whole.ok_or_else(|| Invalid::new(field, "must be in the years 1970 to 9999"))
+}
+
+impl Sale {
+    pub fn check_pay_within(seconds: Option<u32>) -> Result<Option<u32>, Invalid> {
+        seconds.map_or(Ok(()), |seconds| Invalid::unless_within("pay_within_seconds", seconds, 1..=90 * 86_400))?;
+        Ok(seconds)
+    }
 }
 
 impl Book {

@@ -68,7 +68,7 @@ mod tests {
         let now = OffsetDateTime::UNIX_EPOCH;
         let (price, stock, max_per_buyer) = (Money(5), Units(stock), Units(3));
         let terms = Terms { price, stock, max_per_buyer, starts_at: now, ends_at: now, paused: false };
-        let sale = Sale { id: SaleId(7), goods_id: GoodsId(1), terms, leftover: None };
+        let sale = Sale { id: SaleId(7), goods_id: GoodsId(1), terms, pay_within_seconds: None, leftover: None };
         Book { sale, sold: Units(0), orders: 0, rejections: 0, seq: 0 }
     }
 

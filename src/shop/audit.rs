@@ -1,4 +1,4 @@
-//! Checks a sale's books: no oversell, one order a buyer, and a gate that agrees with the ledger.
+//! Checks a sale's books: no oversell, one order a buyer, a payment for each paid order, and a gate that agrees with the ledger.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Error, Ledger, Result};
 use crate::{
-    domain::{AccountId, Book, BuyerState, SaleId, Units},
+    domain::{AccountId, Book, BuyerState, OrderId, SaleId, Units},
     gate::Head,
     store::Holding,
 };
@@ -66,6 +66,11 @@ impl Ledger {
         let before = self.gate.head(sale).await?;
         let (book, orders) = self.snapshot(sale).await?;
         let mut audit = Audit::of_ledger(&book, &orders);
+        let unpaid_for = self.store.payments.mismatches(OrderId::range_of(sale)).await?;
+        audit.require(
+            unpaid_for == 0,
+            format!("{unpaid_for} orders and their payments differ on whether they are paid"),
+        );
         match before {
             _ if book.sale.leftover.is_some() => {}
             None => audit.problems.push("the gate is closed until a worker has rebuilt it".into()),

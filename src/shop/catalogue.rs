@@ -14,6 +14,7 @@ pub struct Catalogue {
     store: Store,
     ledger: Ledger,
     board: Board,
+    default_pay_within_seconds: Option<u32>,
 }
 
 /// A sale as shoppers see it.
@@ -21,6 +22,7 @@ pub struct Listing {
     pub id: SaleId,
     pub goods: Goods,
     pub terms: Terms,
+    pub pay_within_seconds: Option<u32>,
     pub available: Units,
     pub state: SaleState,
 }
@@ -35,8 +37,9 @@ pub struct GoodsChange {
 }
 
 impl Catalogue {
-    pub(super) fn new(store: Store, ledger: Ledger, board: Board) -> Self {
-        Self { store, ledger, board }
+    pub(super) fn new(store: Store, ledger: Ledger, board: Board, has_checkout: bool) -> Self {
+        // An order that cannot be paid must not expire.
+        Self { store, ledger, board, default_pay_within_seconds: has_checkout.then_some(15 * 60) }
     }
 
     pub async fn goods(&self, id: GoodsId) -> Result<Goods> {
@@ -91,15 +94,29 @@ impl Catalogue {
 
     async fn listing(&self, sale: &Sale, goods: Option<Goods>) -> Result<Listing> {
         let (view, goods) = (self.board.view(sale.id).await?, goods.ok_or(Error::NotFound)?);
-        Ok(Listing { id: sale.id, goods, terms: view.terms, available: view.available, state: view.state() })
+        Ok(Listing {
+            id: sale.id,
+            goods,
+            terms: view.terms,
+            pay_within_seconds: sale.pay_within_seconds,
+            available: view.available,
+            state: view.state(),
+        })
     }
 
-    pub async fn add_sale(&self, goods_id: GoodsId, terms: Terms) -> Result<Listing> {
+    /// `pay_within_seconds` is `None` for the shop's default, and `Some(None)` for no deadline.
+    pub async fn add_sale(
+        &self,
+        goods_id: GoodsId,
+        terms: Terms,
+        pay_within_seconds: Option<Option<u32>>,
+    ) -> Result<Listing> {
         let terms = terms.checked()?;
+        let pay_within_seconds = Sale::check_pay_within(pay_within_seconds.unwrap_or(self.default_pay_within_seconds))?;
         if self.store.goods.get(goods_id).await?.is_none() {
             return Err(Invalid::new("goods_id", "no goods have this id").into());
         }
-        let id = self.store.sales.insert(goods_id, &terms).await?;
+        let id = self.store.sales.insert(goods_id, &terms, pay_within_seconds).await?;
         // The sale exists either way. If its gate cannot be opened now, a worker opens it.
         let _ = self.ledger.preheat(id).await;
         self.board.invalidate();

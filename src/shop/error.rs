@@ -40,6 +40,18 @@ pub enum Error {
     SkuTaken,
     #[error("more units than that are reserved or sold")]
     StockInUse,
+    #[error("the order is not unpaid")]
+    NotUnpaid,
+    #[error("the order is not paid")]
+    NotPaid,
+    #[error("the order is closed")]
+    OrderClosed,
+    #[error("the shop has no checkout")]
+    NoCheckout,
+    #[error("the signature is not valid")]
+    BadSignature,
+    #[error("that payment was reported with another order or amount")]
+    PaymentConflict,
 }
 
 /// Logs the cause, at most once a second: in an outage every request has the same one.

@@ -1,23 +1,15 @@
 //! Watches every live sale and mends what a crash left undone. Any number of workers may do so at once.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
-use tokio::{
-    task::JoinHandle,
-    time::{MissedTickBehavior, interval, timeout},
-};
-use tokio_util::task::AbortOnDropHandle;
-
-use super::{Ledger, Result};
+use super::{Ledger, Result, rounds::for_each_sale};
 use crate::{
-    domain::{Book, SaleId},
+    domain::Book,
     gate::Head,
     queue::{Message, Publisher},
 };
 
 const INTERVAL: Duration = Duration::from_millis(400);
-const QUERY_TIMEOUT: Duration = Duration::from_secs(5);
-const ROUND_TIMEOUT: Duration = Duration::from_secs(120);
 /// A batch that is still in the outbox after this long is settled without the queue.
 const RELAY_AFTER_MS: i64 = 4000;
 /// A rebuild that has not finished after this long is asked for again.
@@ -28,31 +20,11 @@ const RETIRE_AFTER: Duration = Duration::from_secs(3600);
 type Look = Option<(Book, Head)>;
 
 pub async fn keep(ledger: Ledger, publisher: Publisher) {
-    let mut rounds = HashMap::<SaleId, AbortOnDropHandle<Look>>::new();
-    let mut ticks = interval(INTERVAL);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        ticks.tick().await;
-        let live = async { Result::<_>::Ok(timeout(QUERY_TIMEOUT, ledger.store.sales.live_books()).await??) };
-        let Ok(books) = live.await else { continue };
-        let mut earlier = std::mem::take(&mut rounds);
-        for book in books {
-            let sale = book.sale.id;
-            let round = match earlier.remove(&sale) {
-                Some(running) if !running.is_finished() => running,
-                Some(finished) => {
-                    AbortOnDropHandle::new(start(&ledger, &publisher, book, finished.await.ok().flatten()))
-                }
-                None => AbortOnDropHandle::new(start(&ledger, &publisher, book, None)),
-            };
-            rounds.insert(sale, round);
-        }
-    }
-}
-
-fn start(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) -> JoinHandle<Look> {
-    let (ledger, publisher) = (ledger.clone(), publisher.clone());
-    tokio::spawn(async move { timeout(ROUND_TIMEOUT, tend(&ledger, &publisher, book, last)).await.ok()?.ok()? })
+    let round = |book: Book, last: Look| {
+        let (ledger, publisher) = (ledger.clone(), publisher.clone());
+        async move { tend(&ledger, &publisher, book, last).await }
+    };
+    for_each_sale(INTERVAL, || ledger.store.sales.live_books(), |book| book.sale.id, round).await;
 }
 
 async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) -> Result<Look> {

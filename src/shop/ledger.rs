@@ -6,7 +6,7 @@ use tokio::time::timeout;
 
 use super::{Error, Result};
 use crate::{
-    domain::{AccountId, Batch, BatchId, Book, Outcome, Prior, SaleId, Settlement, Terms, TermsChange},
+    domain::{AccountId, Batch, BatchId, Book, Outcome, Prior, Sale, SaleId, Settlement, Terms, TermsChange},
     gate::{Gate, Merge},
     store::{Holding, Store, Tx, is_conflict, is_duplicate},
 };
@@ -29,17 +29,16 @@ impl Ledger {
 
     /// Turns reservations into orders, or rejections. Settling a batch again changes nothing.
     pub(super) async fn settle(&self, sale: SaleId, batches: &[Batch]) -> Result<()> {
-        let Settlement { book, outcomes, .. } =
-            retrying(|| self.record(sale, batches)).await?.ok_or(Error::NotFound)?;
+        let Settlement { book, outcomes, .. } = retrying(|| self.record(sale, batches)).await?;
         let settled: Vec<BatchId> = batches.iter().map(|batch| batch.id).collect();
         // The orders stand. If the gate cannot be told now, the keeper tells it.
         let _ = self.announce(&book, &settled, &outcomes).await;
         Ok(())
     }
 
-    async fn record(&self, sale: SaleId, batches: &[Batch]) -> sqlx::Result<Option<Settlement>> {
+    async fn record(&self, sale: SaleId, batches: &[Batch]) -> Attempt<Settlement> {
         let mut tx = self.store.begin().await?;
-        let Some(book) = self.store.sales.lock_in(&mut tx, sale).await? else { return Ok(None) };
+        let book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
         // Nearly always these buyers are new. The unique key checks that while inserting, at no cost.
         let mut settlement = Settlement::decide(book.clone(), batches, Prior::default());
         let inserted = settlement.book.rejections == 0
@@ -52,8 +51,13 @@ impl Ledger {
             self.store.orders.insert_in(&mut tx, &book, &settlement.orders).await?;
             self.store.rejections.insert_in(&mut tx, &book, &settlement.rejections).await?;
         }
+        if let (Some(first), Some(last), Some(_)) =
+            (settlement.orders.first(), settlement.orders.last(), book.sale.pay_within_seconds)
+        {
+            self.store.deadlines.add_in(&mut tx, first.id..=last.id).await?;
+        }
         self.commit(tx, &settlement.book).await?;
-        Ok(Some(settlement))
+        Ok(settlement)
     }
 
     async fn prior(&self, tx: &mut Tx, sale: SaleId, batches: &[Batch]) -> sqlx::Result<Prior> {
@@ -87,6 +91,8 @@ impl Ledger {
         let mut tx = self.store.begin().await?;
         let mut book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
         let (terms, was_retired) = (book.sale.terms.with(change).checked()?, book.sale.leftover.is_some());
+        book.sale.pay_within_seconds =
+            Sale::check_pay_within(change.pay_within_seconds.unwrap_or(book.sale.pay_within_seconds))?;
         self.take_away(&book, terms).await?;
         (book.sale.terms, book.sale.leftover) = (terms, None);
         self.store.sales.update_in(&mut tx, &book.sale).await?;
@@ -186,13 +192,26 @@ impl Ledger {
     }
 }
 
+/// One try at a transaction. The database's errors are kept whole, to tell which are worth another.
+pub(super) type Attempt<T> = Result<T, Setback>;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Setback {
+    #[error(transparent)]
+    Database(#[from] sqlx::Error),
+    #[error(transparent)]
+    Refused(#[from] Error),
+}
+
 /// Runs a transaction, and again if it lost a deadlock.
-pub(super) async fn retrying<T, Attempt: Future<Output = sqlx::Result<T>>>(attempt: impl Fn() -> Attempt) -> Result<T> {
-    for _ in 0..CONFLICT_RETRIES {
+pub(super) async fn retrying<T, Try: Future<Output = Attempt<T>>>(attempt: impl Fn() -> Try) -> Result<T> {
+    let mut retries_left = CONFLICT_RETRIES;
+    loop {
         match timeout(TRANSACTION_TIMEOUT, attempt()).await? {
-            Err(error) if is_conflict(&error) => {}
-            outcome => return Ok(outcome?),
+            Ok(value) => return Ok(value),
+            Err(Setback::Database(error)) if is_conflict(&error) && retries_left > 0 => retries_left -= 1,
+            Err(Setback::Database(error)) => return Err(error.into()),
+            Err(Setback::Refused(error)) => return Err(error),
         }
     }
-    Ok(timeout(TRANSACTION_TIMEOUT, attempt()).await??)
 }

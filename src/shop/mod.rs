@@ -6,15 +6,21 @@ mod batcher;
 mod board;
 mod catalogue;
 mod error;
+mod expiry;
 mod keeper;
 mod ledger;
+mod lifecycle;
 mod limiter;
 mod orders;
 mod passwords;
 mod path;
+mod payments;
 mod purchase;
 mod results;
+mod rounds;
 mod sessions;
+mod signing;
+mod webhooks;
 mod worker;
 
 use std::sync::Arc;
@@ -23,18 +29,23 @@ pub use accounts::{AccountOptions, Accounts};
 pub use audit::Audit;
 pub use catalogue::{Catalogue, GoodsChange, Listing};
 pub use error::{Error, Result};
+use futures_util::future::OptionFuture;
 pub use ledger::Ledger;
+pub use lifecycle::Lifecycle;
 pub use limiter::{Limiter, Subject};
-pub use orders::Orders;
+pub use orders::{Dossier, Orders, OwnOrder};
 pub use purchase::Purchases;
+use reqwest::Url;
 pub use results::Results;
 pub use sessions::{Sessions, Token};
+pub use signing::{CheckoutLink, Secret};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+pub use webhooks::Endpoint;
 
 use self::board::Board;
-pub use crate::store::ExportRow;
+pub use crate::store::{OrderFilter, OrderRecord, Webhook};
 use crate::{
-    domain::Rate,
+    domain::{AccountId, OrderId, Rate, Transition},
     gate::{Gate, News},
     queue::{Publisher, Queue},
     store::Store,
@@ -52,6 +63,17 @@ pub struct Backend {
 pub struct Options {
     pub path_key: [u8; 32],
     pub accounts: AccountOptions,
+    pub currency: String,
+    pub payment_secret: Option<Secret>,
+    pub checkout: Option<Checkout>,
+    pub webhooks: Option<Endpoint>,
+}
+
+pub struct Checkout {
+    pub url: Url,
+    /// Where buyers come back to.
+    pub shop_url: Url,
+    pub expiry_grace: std::time::Duration,
 }
 
 /// What a web node serves.
@@ -62,8 +84,10 @@ pub struct Shop {
     pub results: Arc<Results>,
     pub orders: Orders,
     pub ledger: Ledger,
+    pub lifecycle: Lifecycle,
+    pub options: Options,
     backend: Backend,
-    _news: AbortOnDropHandle<()>,
+    _tasks: [AbortOnDropHandle<()>; 2],
 }
 
 /// Which of the servers answer.
@@ -75,18 +99,22 @@ pub struct Reach {
 
 impl Shop {
     /// Long polls end when `stopping` is cancelled.
-    pub fn new(backend: Backend, options: &Options, stopping: CancellationToken) -> Self {
+    pub fn new(backend: Backend, options: Options, stopping: CancellationToken) -> Self {
         let Backend { store, gate, publisher, .. } = &backend;
         let (ledger, board) = (backend.ledger(), Board::new(store.clone(), gate.clone()));
         let results = Arc::new(Results::new(store.clone(), gate.clone(), board.clone(), stopping));
         let accounts = Accounts::new(store.clone(), gate, &options.accounts);
         let news = follow_news(gate.clone(), board.clone(), results.clone(), accounts.sessions.clone());
+        let uptime =
+            expiry::report_uptime(store.clone(), options.checkout.as_ref().map(|checkout| checkout.expiry_grace));
         Self {
             accounts,
-            catalogue: Catalogue::new(store.clone(), ledger.clone(), board.clone()),
+            catalogue: Catalogue::new(store.clone(), ledger.clone(), board.clone(), options.checkout.is_some()),
             purchases: Purchases::new(ledger.clone(), publisher.clone(), board, options.path_key),
             orders: Orders::new(store.clone()),
-            _news: AbortOnDropHandle::new(tokio::spawn(news)),
+            _tasks: [tokio::spawn(news), tokio::spawn(uptime)].map(AbortOnDropHandle::new),
+            lifecycle: backend.lifecycle(&options.currency, options.webhooks.is_some()),
+            options,
             results,
             ledger,
             backend,
@@ -96,6 +124,19 @@ impl Shop {
     /// Counts in Redis, atomically for all nodes.
     pub fn shared_limiter(&self, name: &'static str, rate: Rate) -> Limiter {
         Limiter::shared(self.backend.gate.clone(), name, rate)
+    }
+
+    pub fn payment_secret(&self) -> Option<&Secret> {
+        self.options.payment_secret.as_ref()
+    }
+
+    /// Where the buyer pays an unpaid order.
+    pub async fn checkout_url(&self, buyer: AccountId, id: OrderId) -> Result<Url> {
+        let (order, _) = self.orders.get(buyer, id).await?;
+        order.after(Transition::Pay).ok_or(Error::NotUnpaid)?;
+        let (checkout, secret) = self.options.checkout.as_ref().zip(self.payment_secret()).ok_or(Error::NoCheckout)?;
+        let return_url = format!("{}/orders/{id}", checkout.shop_url.as_str().trim_end_matches('/'));
+        Ok(CheckoutLink::new(secret, &order, &self.options.currency, return_url).at(&checkout.url))
     }
 
     pub fn backend(&self) -> &Backend {
@@ -120,10 +161,21 @@ impl Backend {
         Ledger::new(self.store.clone(), self.gate.clone())
     }
 
+    fn lifecycle(&self, currency: &str, webhooks: bool) -> Lifecycle {
+        let outbox = webhooks::Outbox { store: self.store.clone(), currency: currency.into(), enabled: webhooks };
+        Lifecycle { ledger: self.ledger(), outbox }
+    }
+
     /// The worker role. Returns once `stopping` is cancelled and the transactions under way are done.
-    pub async fn work(self, stopping: CancellationToken) {
-        let keeping = stopping.run_until_cancelled(keeper::keep(self.ledger(), self.publisher.clone()));
-        tokio::join!(keeping, worker::consume(self.ledger(), self.queue.clone(), &stopping));
+    pub async fn work(self, receiver: Option<Endpoint>, stopping: CancellationToken) {
+        let delivering = OptionFuture::from(receiver.map(|receiver| webhooks::deliver(self.store.clone(), receiver)));
+        // An expiry is no event, so it needs neither the currency nor the receiver.
+        let expiring = expiry::expire(self.lifecycle("", false));
+        let upkeep = async { tokio::join!(keeper::keep(self.ledger(), self.publisher.clone()), expiring, delivering) };
+        tokio::join!(
+            stopping.run_until_cancelled(upkeep),
+            worker::consume(self.ledger(), self.queue.clone(), &stopping)
+        );
     }
 
     pub async fn reach(&self) -> Reach {

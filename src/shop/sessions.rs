@@ -183,7 +183,7 @@ fn backend(error: impl fmt::Display) -> session_store::Error {
     session_store::Error::Backend(error.to_string())
 }
 
-fn hash(token: Token) -> TokenHash {
+pub(super) fn hash(token: Token) -> TokenHash {
     TokenHash::of(&token.0.to_le_bytes())
 }
 

@@ -1,9 +1,10 @@
-//! Accounts. Not cached: they are read only at sign-in, and password hashes belong in one place.
+//! Accounts. Not cached: they are read only at sign-in and by operators, and password hashes belong in one place.
 
+use dao_cache::Tx;
 use sqlx::{AssertSqlSafe, FromRow, MySqlPool};
 
 use super::{is_duplicate, list};
-use crate::domain::{AccountId, ExternalId, Identity, Login, Role};
+use crate::domain::{Account, AccountId, ExternalId, Identity, Login, Role};
 
 #[derive(Clone)]
 pub struct Accounts(pub(super) MySqlPool);
@@ -13,6 +14,12 @@ pub struct Credentials {
     #[sqlx(flatten)]
     pub identity: Identity,
     pub password_hash: Option<String>,
+    pub blocked: bool,
+}
+
+pub enum AccountChange {
+    PasswordHash(String),
+    Blocked(bool),
 }
 
 impl Accounts {
@@ -22,20 +29,28 @@ impl Accounts {
     }
 
     pub async fn credentials(&self, login: &Login) -> sqlx::Result<Option<Credentials>> {
-        let select = sqlx::query_as("SELECT id AS account_id, role, password_hash FROM accounts WHERE login = ?");
+        let select = sqlx::query_as("SELECT *, id AS account_id FROM accounts WHERE login = ?");
         select.bind(login.as_str()).fetch_optional(&self.0).await
     }
 
+    /// Waits for a change that is under way.
+    pub async fn still_has(&self, credentials: &Credentials) -> sqlx::Result<bool> {
+        let select =
+            sqlx::query("SELECT 1 FROM accounts WHERE id = ? AND password_hash <=> ? AND NOT blocked FOR UPDATE");
+        let select = select.bind(credentials.identity.account_id).bind(&credentials.password_hash);
+        Ok(select.fetch_optional(&self.0).await?.is_some())
+    }
+
     /// The account of a merchant's customer, made if new.
-    pub async fn of_external(&self, external_id: &ExternalId) -> sqlx::Result<AccountId> {
-        let find = || sqlx::query_scalar("SELECT id FROM accounts WHERE external_id = ?").bind(external_id.as_str());
-        if let Some(id) = find().fetch_optional(&self.0).await? {
-            return Ok(id);
+    pub async fn of_external(&self, external_id: &ExternalId) -> sqlx::Result<Credentials> {
+        let name = external_id.as_str();
+        let find = || sqlx::query_as("SELECT *, id AS account_id FROM accounts WHERE external_id = ?").bind(name);
+        if let Some(found) = find().fetch_optional(&self.0).await? {
+            return Ok(found);
         }
-        let insert = sqlx::query("INSERT INTO accounts (external_id) VALUES (?)").bind(external_id.as_str());
-        match insert.execute(&self.0).await {
-            Err(error) if is_duplicate(&error) => find().fetch_one(&self.0).await,
-            inserted => Ok(inserted?.last_insert_id().into()),
+        match sqlx::query("INSERT INTO accounts (external_id) VALUES (?)").bind(name).execute(&self.0).await {
+            Err(error) if !is_duplicate(&error) => Err(error),
+            _ => find().fetch_one(&self.0).await,
         }
     }
 
@@ -47,5 +62,47 @@ impl Accounts {
         sqlx::raw_sql(AssertSqlSafe(insert)).execute(&self.0).await?;
         let select = sqlx::query_scalar("SELECT id FROM accounts WHERE external_id LIKE ? ORDER BY id");
         select.bind(prefix + "%").fetch_all(&self.0).await
+    }
+
+    pub async fn change_in(&self, tx: &mut Tx, id: AccountId, change: &AccountChange) -> sqlx::Result<()> {
+        let update = match change {
+            AccountChange::PasswordHash(hash) => {
+                sqlx::query("UPDATE accounts SET password_hash = ? WHERE id = ?").bind(hash)
+            }
+            AccountChange::Blocked(blocked) => {
+                sqlx::query("UPDATE accounts SET blocked = ? WHERE id = ?").bind(blocked)
+            }
+        };
+        update.bind(id).execute(&mut **tx).await.map(drop)
+    }
+
+    pub async fn get(&self, id: AccountId) -> sqlx::Result<Option<Account>> {
+        sqlx::query_as("SELECT * FROM accounts WHERE id = ?").bind(id).fetch_optional(&self.0).await
+    }
+
+    pub async fn named(
+        &self,
+        login: Option<&Login>,
+        external_id: Option<&ExternalId>,
+    ) -> sqlx::Result<Option<Account>> {
+        let select = sqlx::query_as("SELECT * FROM accounts WHERE login = ? OR external_id = ?");
+        select.bind(login.map(Login::as_str)).bind(external_id.map(ExternalId::as_str)).fetch_optional(&self.0).await
+    }
+
+    pub async fn search(&self, text: Option<&str>, before: u64, limit: u32) -> sqlx::Result<Vec<Account>> {
+        let Some(text) = text else {
+            let select = sqlx::query_as("SELECT * FROM accounts WHERE id < ? ORDER BY id DESC LIMIT ?");
+            return select.bind(before).bind(limit).fetch_all(&self.0).await;
+        };
+        // A beginning that many accounts share finds the first thousands of them, and does not sort them all.
+        let select = sqlx::query_as(
+            "SELECT * FROM accounts JOIN ((SELECT id FROM accounts WHERE login LIKE ? ESCAPE '|' ORDER BY login LIMIT 5000) \
+             UNION (SELECT id FROM accounts WHERE external_id LIKE ? ESCAPE '|' ORDER BY external_id LIMIT 5000) \
+             UNION (SELECT id FROM accounts WHERE id = ?)) found USING (id) WHERE id < ? ORDER BY id DESC LIMIT ?",
+        );
+        let beginning = |text: &str| text.replace('|', "||").replace('%', "|%").replace('_', "|_") + "%";
+        let select =
+            select.bind(Login::new(text).ok().map(|login| beginning(login.as_str()))).bind(beginning(text.trim()));
+        select.bind(text.trim().parse::<u64>().ok()).bind(before).bind(limit).fetch_all(&self.0).await
     }
 }

@@ -1,18 +1,27 @@
 //! MySQL: the ledger, and the DAOs that cache it. All SQL is here.
 
 mod accounts;
+mod deliveries;
+mod order_changes;
+mod order_search;
 mod orders;
+mod payments;
 mod rejections;
 mod sales;
 mod sessions;
 mod setup;
+mod webhooks;
 
 use std::fmt::{Display, Write};
 
-pub use accounts::Accounts;
+pub use accounts::{AccountChange, Accounts, Credentials};
 use dao_cache::Cache;
 pub use dao_cache::Tx;
-pub use orders::{ExportRow, Holding, OrderDao};
+pub use deliveries::DeliveryDao;
+pub use order_changes::{Deadlines, History};
+pub use order_search::{OrderFilter, OrderRecord, OrderSearch};
+pub use orders::{Holding, OrderDao};
+pub use payments::Payments;
 use redis_link::Link;
 pub use rejections::Rejections;
 pub use sales::SaleDao;
@@ -20,6 +29,7 @@ pub use sessions::{SessionDao, SessionRow, TokenHash};
 pub use setup::{Installation, connect, is_outage, prepare};
 use sqlx::{MySqlPool, mysql::MySqlDatabaseError};
 use time::{OffsetDateTime, PrimitiveDateTime, UtcOffset};
+pub use webhooks::{Webhook, Webhooks};
 
 use crate::domain::GoodsDao;
 
@@ -33,6 +43,12 @@ pub struct Store {
     pub sales: SaleDao,
     pub orders: OrderDao,
     pub rejections: Rejections,
+    pub deliveries: DeliveryDao,
+    pub history: History,
+    pub deadlines: Deadlines,
+    pub payments: Payments,
+    pub webhooks: Webhooks,
+    pub search: OrderSearch,
 }
 
 impl Store {
@@ -45,6 +61,12 @@ impl Store {
             sales: SaleDao::new(&cache)?,
             orders: OrderDao::new(&cache)?,
             rejections: Rejections(pool.clone()),
+            deliveries: DeliveryDao::new(&cache)?,
+            history: History(pool.clone()),
+            deadlines: Deadlines(pool.clone()),
+            payments: Payments(pool.clone()),
+            webhooks: Webhooks(pool.clone()),
+            search: OrderSearch(pool.clone()),
             pool,
             cache,
         })

@@ -6,9 +6,9 @@ use dao_cache::{Tx, dao};
 use sqlx::{AssertSqlSafe, FromRow, MySqlConnection};
 
 use super::list;
-use crate::domain::{AccountId, Book, BuyerState, NewOrder, Order, OrderId, Outcome, SaleId, Units};
+use crate::domain::{AccountId, Book, BuyerState, Money, NewOrder, Order, OrderId, Outcome, SaleId, Transition, Units};
 
-const HOLDING: &str = "id, buyer_id, quantity AS held";
+const HOLDING: &str = "id, buyer_id, CAST(IF(released, 0, quantity) AS UNSIGNED) AS held";
 
 /// What the gate keeps of an order.
 #[derive(FromRow)]
@@ -16,14 +16,6 @@ pub struct Holding {
     pub id: OrderId,
     pub buyer_id: AccountId,
     pub held: Units,
-}
-
-#[derive(FromRow)]
-pub struct ExportRow {
-    #[sqlx(flatten)]
-    pub order: Order,
-    pub login: Option<String>,
-    pub external_id: Option<String>,
 }
 
 #[dao(table = "orders", local_capacity = 50_000)]
@@ -64,10 +56,13 @@ impl OrderDao {
             return Ok(());
         }
         let (sale, seq) = (book.sale.id, book.seq);
+        let pay_by =
+            &book.sale.pay_within_seconds.map_or("NULL".into(), |seconds| format!("NOW(6)+INTERVAL {seconds} SECOND"));
         let rows = list(orders.iter().map(|NewOrder { id, buyer_id, quantity, unit_price }| {
-            fmt::from_fn(move |f| write!(f, "({id},{sale},{buyer_id},{quantity},{unit_price},{seq})"))
+            fmt::from_fn(move |f| write!(f, "({id},{sale},{buyer_id},{quantity},{unit_price},{seq},{pay_by})"))
         }));
-        let insert = format!("INSERT INTO orders (id, sale_id, buyer_id, quantity, unit_price, seq) VALUES {rows}");
+        let insert =
+            format!("INSERT INTO orders (id, sale_id, buyer_id, quantity, unit_price, seq, pay_by) VALUES {rows}");
         sqlx::raw_sql(AssertSqlSafe(insert)).execute(db).await.map(drop)
     }
 
@@ -91,13 +86,46 @@ impl OrderDao {
         select.bind(seq).bind(limit as u64).fetch_all(&mut **tx).await
     }
 
-    pub async fn export(&self, sale: SaleId, after: Option<OrderId>, limit: u32) -> sqlx::Result<Vec<ExportRow>> {
-        let (first, last) = OrderId::range_of(sale).into_inner();
-        let select = sqlx::query_as(
-            "SELECT o.*, a.login, a.external_id FROM orders o LEFT JOIN accounts a ON a.id = o.buyer_id \
-             WHERE o.id > ? AND o.id <= ? ORDER BY o.id LIMIT ?",
+    /// Reads orders and locks them until the transaction ends.
+    pub async fn lock_in(&self, tx: &mut Tx, ids: &[OrderId]) -> sqlx::Result<Vec<Order>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = format!("SELECT * FROM orders FORCE INDEX (PRIMARY) WHERE id IN ({}) FOR UPDATE", list(ids));
+        sqlx::query_as(AssertSqlSafe(select)).persistent(false).fetch_all(&mut **tx).await
+    }
+
+    /// Unpaid orders of `up_to`'s sale, as far as that one.
+    pub async fn unpaid_in(
+        &self,
+        tx: &mut Tx,
+        up_to: OrderId,
+        price: Option<Money>,
+        limit: usize,
+    ) -> sqlx::Result<Vec<OrderId>> {
+        let select = sqlx::query_scalar(
+            "SELECT id FROM orders FORCE INDEX (by_status) WHERE status = 'unpaid' AND id BETWEEN ? AND ? \
+             AND unit_price = COALESCE(?, unit_price) LIMIT ?",
         );
-        select.bind(after.unwrap_or(first)).bind(last).bind(limit).fetch_all(self.table().pool()).await
+        select.bind(OrderId::new(up_to.sale(), 0)).bind(up_to).bind(price).bind(limit as u64).fetch_all(&mut **tx).await
+    }
+
+    #[update(by(id = ids))]
+    pub async fn apply(
+        db: &mut MySqlConnection,
+        ids: &[OrderId],
+        transition: Transition,
+        seq: u64,
+    ) -> sqlx::Result<()> {
+        let ((from, to), released) = (transition.statuses(), transition.releases_units());
+        let (from, to) = (from.word(), to.word());
+        let update = format!(
+            "UPDATE orders FORCE INDEX (PRIMARY) SET status = '{to}', released = {released}, seq = GREATEST(seq, {seq}) \
+             WHERE id IN ({}) AND status = '{from}'",
+            list(ids)
+        );
+        let changed = sqlx::raw_sql(AssertSqlSafe(update)).execute(db).await?.rows_affected();
+        (changed == ids.len() as u64).then_some(()).ok_or(sqlx::Error::RowNotFound)
     }
 }
 

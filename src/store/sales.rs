@@ -20,26 +20,31 @@ impl SaleDao {
     }
 
     #[insert]
-    pub async fn insert(db: &mut MySqlConnection, goods_id: GoodsId, terms: &Terms) -> sqlx::Result<SaleId> {
+    pub async fn insert(
+        db: &mut MySqlConnection,
+        goods_id: GoodsId,
+        terms: &Terms,
+        pay_within_seconds: Option<u32>,
+    ) -> sqlx::Result<SaleId> {
         let insert = sqlx::query(
-            "INSERT INTO sales (goods_id, price, stock, max_per_buyer, starts_at, ends_at, paused) \
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sales (goods_id, price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds) \
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         );
         let insert = insert.bind(goods_id).bind(terms.price).bind(terms.stock).bind(terms.max_per_buyer);
         let insert = insert.bind(datetime(terms.starts_at)).bind(datetime(terms.ends_at)).bind(terms.paused);
-        Ok(insert.execute(db).await?.last_insert_id().into())
+        Ok(insert.bind(pay_within_seconds).execute(db).await?.last_insert_id().into())
     }
 
     #[update(by(id = sale.id))]
     pub async fn update(db: &mut MySqlConnection, sale: &Sale) -> sqlx::Result<()> {
         let update = sqlx::query(
             "UPDATE sales SET price = ?, stock = ?, max_per_buyer = ?, starts_at = ?, ends_at = ?, paused = ?, \
-             leftover = ? WHERE id = ?",
+             pay_within_seconds = ?, leftover = ? WHERE id = ?",
         );
         let terms = &sale.terms;
         let update = update.bind(terms.price).bind(terms.stock).bind(terms.max_per_buyer);
         let update = update.bind(datetime(terms.starts_at)).bind(datetime(terms.ends_at)).bind(terms.paused);
-        update.bind(sale.leftover).bind(sale.id).execute(db).await.map(drop)
+        update.bind(sale.pay_within_seconds).bind(sale.leftover).bind(sale.id).execute(db).await.map(drop)
     }
 
     pub async fn book(&self, id: SaleId) -> sqlx::Result<Option<Book>> {

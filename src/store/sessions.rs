@@ -69,6 +69,16 @@ impl SessionDao {
             .map(drop)
     }
 
+    #[delete(by = account_id)]
+    pub async fn delete_others(
+        db: &mut MySqlConnection,
+        account_id: AccountId,
+        keep: Option<TokenHash>,
+    ) -> sqlx::Result<()> {
+        let delete = sqlx::query("DELETE FROM sessions WHERE account_id = ? AND NOT token_hash <=> ?");
+        delete.bind(account_id).bind(keep.map(String::from)).execute(db).await.map(drop)
+    }
+
     /// Needs no eviction, because a cached copy carries its expiry.
     pub async fn purge(&self, expired_before_s: i64) -> sqlx::Result<()> {
         let delete = sqlx::query("DELETE FROM sessions WHERE expires_at_s < ? ORDER BY expires_at_s LIMIT 5000");

@@ -37,7 +37,7 @@ pub struct Presented(pub Token);
 /// Anyone who is signed in.
 pub struct Buyer(pub AccountId);
 
-pub struct Admin;
+pub struct Admin(pub AccountId);
 
 pub async fn identify(app: &App, parts: &Parts) -> Result<Identity> {
     match parts.extensions.get::<Identity>() {
@@ -144,7 +144,7 @@ impl FromRequestParts<App> for Admin {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {
         match identify(app, parts).await? {
-            Identity { role: Role::Admin, .. } => Ok(Self),
+            Identity { account_id, role: Role::Admin } => Ok(Self(account_id)),
             Identity { role: Role::Buyer, .. } => Err(Error::Forbidden("this needs an admin's session")),
         }
     }

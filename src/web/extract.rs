@@ -20,6 +20,8 @@ const DEFAULT_PAGE_ITEMS: u32 = 50;
 const MAX_PAGE_ITEMS: u32 = 100;
 
 pub struct JsonBody<T>(pub T);
+/// A body that may be left out.
+pub struct OptionalJson<T>(pub T);
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 
@@ -69,6 +71,17 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
             return Err(Invalid::new("Content-Type", "must be application/json").into());
         }
         parse_json(&body(request).await?).map(Self)
+    }
+}
+
+impl<S: Sync, T: DeserializeOwned + Default> FromRequest<S> for OptionalJson<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        if axum::body::HttpBody::is_end_stream(request.body()) {
+            return Ok(Self(T::default()));
+        }
+        JsonBody::<Option<T>>::from_request(request, state).await.map(|body| Self(body.0.unwrap_or_default()))
     }
 }
 

@@ -8,6 +8,7 @@ mod extract;
 mod health;
 mod problem;
 mod server;
+mod test_checkout;
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
@@ -21,19 +22,21 @@ use axum::{
 pub use health::worker_router;
 use ipnet::IpNet;
 pub use server::{bind, serve};
+pub use test_checkout::TEST_CHECKOUT_PATH;
 use tower::Service;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use self::{access_limit::AccessLimit, caller::Peer};
 use crate::{
     domain::{Rate, SaleId},
-    shop::{Error, Limiter, Shop},
+    shop::{Endpoint, Error, Limiter, Shop},
 };
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub struct Options {
-    pub currency: String,
+    /// The payment callback, for the test checkout. Without it there is none.
+    pub test_checkout: Option<Endpoint>,
     pub registration_open: bool,
     pub secure_cookies: bool,
     pub trusted_proxies: Vec<IpNet>,
@@ -79,6 +82,7 @@ impl Site {
         let docs = SwaggerUi::new("/api/docs").url("/api/openapi.json", document);
         let router = router
             .merge(docs.config(Config::from("/api/openapi.json").validator_url("none")))
+            .merge(options.test_checkout.clone().map(test_checkout::router).unwrap_or_default())
             .fallback(async || Error::NotFound)
             .method_not_allowed_fallback(async || problem::method_not_allowed())
             .with_state(app.clone());

@@ -164,6 +164,8 @@ async fn warm_goods_and_order_reads_make_no_query() {
         within(1.0, "one unit is gone", async || shop.available(node, sale).await == 1).await;
     }
     let warm = read(0).await;
-    shop.servers.sql("RENAME TABLE goods TO goods_away, orders TO orders_away, sessions TO sessions_away").await;
+    shop.servers
+        .sql("RENAME TABLE goods TO goods_away, orders TO orders_away, deliveries TO away, sessions TO sessions_away")
+        .await;
     assert_eq!([read(0).await, read(1).await], [warm.clone(), warm]);
 }

@@ -25,7 +25,13 @@ async fn dev_sells_from_nothing_keeps_its_data_through_a_kill_and_stops_on_ctrl_
     dev.kill();
     dev.restart().unwrap();
     let (visitor, buyer) = (Client::new(port), Client::new(port).bearer(buyer.token()));
-    assert_eq!(buyer.settled(sale).await["status"], "ordered");
+    let order = buyer.settled(sale).await["order_id"].as_str().unwrap().to_owned();
+    let link = buyer.act(&format!("/api/orders/{order}/checkout")).await.expect(200)["url"].take();
+    let checkout = link.as_str().unwrap().strip_prefix(&format!("http://127.0.0.1:{port}")).unwrap();
+    assert!(visitor.get(checkout).await.text.contains("Test checkout"));
+    visitor.act(&checkout.replace("amount=", "amount=1")).await.expect(403);
+    assert!(visitor.act(checkout).await.header("location").ends_with(&format!("/orders/{order}")));
+    assert_eq!(buyer.status(&order).await, "paid");
     assert_eq!(
         visitor.get("/api/sales").await.body["items"].as_array().unwrap().len(),
         sales.as_array().unwrap().len()

@@ -32,6 +32,7 @@ pub fn router(app: &App) -> OpenApiRouter<App> {
         .routes(routes!(register).layer(registrations))
         .routes(routes!(sign_in))
         .routes(routes!(sign_out))
+        .routes(routes!(change_password))
         .routes(routes!(sign_in_customer))
 }
 
@@ -45,7 +46,7 @@ struct Credentials {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Account {
+struct Registered {
     id: AccountId,
     login: String,
 }
@@ -63,9 +64,17 @@ struct Customer {
     external_id: String,
 }
 
+#[derive(Deserialize, ToSchema)]
+struct PasswordChange {
+    #[schema(value_type = String, format = Password)]
+    current_password: Password,
+    #[schema(value_type = String, format = Password, min_length = 8, max_length = 256)]
+    new_password: Password,
+}
+
 /// Register
 #[utoipa::path(post, path = "/api/accounts", tag = "accounts", security(()), request_body = Credentials, responses(
-    (status = 201, description = "Registered", body = Account),
+    (status = 201, description = "Registered", body = Registered),
     (status = 409, description = "`login_taken`"),
 ))]
 async fn register(State(app): State<App>, JsonBody(given): JsonBody<Credentials>) -> Result<impl IntoResponse> {
@@ -74,7 +83,7 @@ async fn register(State(app): State<App>, JsonBody(given): JsonBody<Credentials>
     }
     let login = Login::new(&given.login)?;
     let id = app.shop.accounts.register(&login, &given.password, Role::Buyer).await?;
-    Ok((StatusCode::CREATED, Json(Account { id, login: login.as_str().into() })))
+    Ok((StatusCode::CREATED, Json(Registered { id, login: login.as_str().into() })))
 }
 
 /// Sign in
@@ -97,6 +106,19 @@ async fn sign_out(State(app): State<App>, Presented(token): Presented) -> Result
     app.shop.accounts.sessions.identify(token).await?;
     app.shop.accounts.sessions.end(token).await?;
     Ok((StatusCode::NO_CONTENT, [(SET_COOKIE, session_cookie(&app.options, None))]))
+}
+
+/// Change your password
+#[utoipa::path(put, path = "/api/accounts/current/password", tag = "accounts", request_body = PasswordChange,
+    responses((status = 204, description = "Done; the account's other sessions have ended")))]
+async fn change_password(
+    State(app): State<App>,
+    Presented(token): Presented,
+    Address(from): Address,
+    JsonBody(change): JsonBody<PasswordChange>,
+) -> Result<StatusCode> {
+    app.shop.accounts.change_password(token, &change.current_password, &change.new_password, from).await?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 /// Get a session for a customer of your own site

@@ -68,6 +68,9 @@ struct NewSale {
     max_per_buyer: Option<Units>,
     #[serde(default)]
     paused: bool,
+    /// How long an order may stay unpaid; null for no deadline. Left out, it is 900 if the shop has a checkout, else null.
+    #[serde(default, deserialize_with = "present")]
+    pay_within_seconds: Option<Option<u32>>,
 }
 
 /// Fields that are left out stay as they are.
@@ -84,6 +87,9 @@ struct SalePatch {
     #[serde(default, with = "time::serde::rfc3339::option")]
     ends_at: Option<OffsetDateTime>,
     paused: Option<bool>,
+    /// For later orders; null for no deadline.
+    #[serde(default, deserialize_with = "present")]
+    pay_within_seconds: Option<Option<u32>>,
 }
 
 /// List goods, newest first
@@ -140,9 +146,12 @@ async fn add_sale(
     _: Admin,
     JsonBody(new): JsonBody<NewSale>,
 ) -> Result<(StatusCode, Json<Sale>)> {
-    let NewSale { goods_id, price, stock, starts_at, ends_at, max_per_buyer, paused } = new;
+    let NewSale { goods_id, price, stock, starts_at, ends_at, max_per_buyer, paused, pay_within_seconds } = new;
     let terms = Terms { price, stock, max_per_buyer: max_per_buyer.unwrap_or(Units(1)), starts_at, ends_at, paused };
-    Ok((StatusCode::CREATED, Json(Sale::new(&app, app.shop.catalogue.add_sale(goods_id, terms).await?))))
+    Ok((
+        StatusCode::CREATED,
+        Json(Sale::new(&app, app.shop.catalogue.add_sale(goods_id, terms, pay_within_seconds).await?)),
+    ))
 }
 
 /// Restock, pause, extend or otherwise change a sale
@@ -159,8 +168,8 @@ async fn change_sale(
     Path(id): Path<SaleId>,
     JsonBody(patch): JsonBody<SalePatch>,
 ) -> Result<Json<Sale>> {
-    let SalePatch { price, stock, max_per_buyer, starts_at, ends_at, paused } = patch;
-    let change = TermsChange { price, stock, max_per_buyer, starts_at, ends_at, paused };
+    let SalePatch { price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds } = patch;
+    let change = TermsChange { price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds };
     Ok(Json(Sale::new(&app, app.shop.catalogue.change_sale(id, change).await?)))
 }
 

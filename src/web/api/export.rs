@@ -12,11 +12,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     domain::SaleId,
-    shop::{ExportRow, Result},
+    shop::{OrderRecord, Result},
     web::{App, caller::Admin, extract::Path},
 };
 
-type Column = (&'static str, fn(&ExportRow) -> String);
+type Column = (&'static str, fn(&OrderRecord) -> String);
 
 /// Without it Excel reads the file in the local code page.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -32,6 +32,10 @@ const COLUMNS: &[Column] = &[
     ("unit_price", |row| row.order.unit_price.to_string()),
     ("total", |row| row.order.total().to_string()),
     ("status", |row| row.order.status.word().into()),
+    ("sku", |row| text(Some(&row.sku))),
+    ("name", |row| text(row.name.as_deref())),
+    ("phone", |row| text(row.phone.as_deref())),
+    ("address", |row| text(row.address.as_deref())),
 ];
 
 pub fn router() -> OpenApiRouter<App> {

@@ -2,8 +2,11 @@
 
 mod accounts;
 mod admin;
+mod admin_accounts;
+mod admin_orders;
 mod export;
 mod orders;
+mod payments;
 mod purchase;
 mod sales;
 
@@ -46,6 +49,9 @@ pub fn router(app: &App, limits: &PurchaseLimits) -> OpenApiRouter<App> {
         .merge(purchase::router(limits))
         .merge(orders::router())
         .merge(admin::router())
+        .merge(admin_orders::router())
+        .merge(admin_accounts::router())
+        .merge(payments::router())
         .merge(export::router())
 }
 

@@ -35,15 +35,30 @@ pub struct Sale {
     #[serde(with = "time::serde::rfc3339")]
     ends_at: OffsetDateTime,
     paused: bool,
+    /// How long a new order may stay unpaid; null for no deadline.
+    pay_within_seconds: Option<u32>,
     state: SaleState,
 }
 
 impl Sale {
     pub fn new(app: &App, listing: Listing) -> Self {
-        let Listing { id, goods, terms, available, state } = listing;
+        let Listing { id, goods, terms, pay_within_seconds, available, state } = listing;
         let Terms { price, stock, max_per_buyer, starts_at, ends_at, paused } = terms;
-        let currency = app.options.currency.clone();
-        Self { id, goods, price, currency, stock, available, max_per_buyer, starts_at, ends_at, paused, state }
+        let currency = app.shop.options.currency.clone();
+        Self {
+            id,
+            goods,
+            price,
+            currency,
+            stock,
+            available,
+            max_per_buyer,
+            starts_at,
+            ends_at,
+            paused,
+            pay_within_seconds,
+            state,
+        }
     }
 }
 

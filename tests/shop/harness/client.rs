@@ -44,7 +44,9 @@ impl Answer {
 
 impl Client {
     pub fn new(port: u16) -> Self {
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        #[expect(deprecated)]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let http = reqwest::Client::builder().tls_certs_only([]).no_proxy().redirect(reqwest::redirect::Policy::none());
         Self { http: http.timeout(std::time::Duration::from_secs(60)).build().unwrap(), port, headers: vec![] }
     }
 

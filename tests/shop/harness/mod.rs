@@ -1,6 +1,7 @@
 //! A shop of its own for each test: a new database, and with it new Redis keys and a new queue.
 
 mod client;
+mod merchant;
 mod servers;
 
 use std::{
@@ -12,6 +13,7 @@ use std::{
 pub use client::{Answer, Client};
 use devstack::{Process, free_port};
 use futures_util::{StreamExt, stream};
+pub use merchant::*;
 pub use serde_json::{Value, json};
 pub use servers::Servers;
 use tempfile::TempDir;

@@ -27,6 +27,7 @@ const LONE_BUYERS: u64 = 21;
 /// Lets the servers fall idle between lone buyers.
 const LONE_PAUSE: Duration = Duration::from_millis(50);
 const READY_TIMEOUT: Duration = Duration::from_secs(30);
+const EXPIRY_TIMEOUT: Duration = Duration::from_secs(300);
 const LOG_TAIL_LINES: usize = 20;
 
 struct Product<'a> {
@@ -74,6 +75,8 @@ impl Product<'_> {
         target.sold_out(&scarce, table).await?;
         table.add(Figure::PeakMemory, Side::Seckill, server.peak_memory_bytes() as f64 / 1e6);
 
+        table.add(Figure::Expiry, Side::Seckill, self.expiry_seconds(&plenty).await?);
+
         output_of(&mut self.command(&["audit"])?.into()).await?;
         eprintln!("  seckill audit: the books balance");
         Ok(())
@@ -108,7 +111,7 @@ impl Product<'_> {
         let goods = json!({ "sku": name, "name": name, "price": 200 });
         let goods_id: u64 = self.create("/api/admin/goods", Some(admin), goods, "id").await?.parse()?;
         let terms = json!({
-            "goods_id": goods_id, "price": 100, "stock": stock,
+            "goods_id": goods_id, "price": 100, "stock": stock, "pay_within_seconds": 900,
             "starts_at": "2020-01-01T00:00:00Z", "ends_at": "2099-01-01T00:00:00Z",
         });
         let id = self.create("/api/admin/sales", Some(admin), terms, "id").await?.parse()?;
@@ -140,6 +143,18 @@ impl Product<'_> {
             millis.push(start.elapsed().as_secs_f64() * 1e3);
         }
         median(&millis).context("no lone buyer")
+    }
+
+    /// Makes all of a sold-out sale's orders due at one moment, and times the return of their units.
+    async fn expiry_seconds(&self, sale: &Sale) -> anyhow::Result<f64> {
+        let db = sqlx::MySqlPool::connect(self.stack.mysql.url()).await?;
+        sqlx::query("UPDATE deadlines SET pay_by = NOW(6) WHERE sale_id = ?").bind(sale.id).execute(&db).await?;
+        let (mut client, start, target) = (Client::new(self.addr), Instant::now(), format!("/api/sales/{}", sale.id));
+        while expect(client.call("GET", &target, "").await, 200, "available")? != sale.stock.to_string() {
+            ensure!(start.elapsed() < EXPIRY_TIMEOUT, "the units did not come back");
+            sleep(Duration::from_millis(50)).await;
+        }
+        Ok(start.elapsed().as_secs_f64())
     }
 
     async fn create(&self, target: &str, token: Option<&str>, body: Value, name: &str) -> anyhow::Result<String> {

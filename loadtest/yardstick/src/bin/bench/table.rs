@@ -42,6 +42,7 @@ pub enum Figure {
     LoneBuyer,
     PeakMemory,
     CreateBuyers,
+    Expiry,
 }
 
 impl Figure {
@@ -62,6 +63,7 @@ impl Figure {
             Self::LoneBuyer => ("Lone buyer, click to order id, ms", 1),
             Self::PeakMemory => ("Peak resident memory, MB", 0),
             Self::CreateBuyers => ("`seckill buyers create`, s", 1),
+            Self::Expiry => ("All orders expire together, s", 1),
         }
     }
 }

@@ -1,0 +1,102 @@
+//! Orders as operators see them: with their buyer, goods and delivery. Not cached.
+
+use dao_cache::Tx;
+use sqlx::{AssertSqlSafe, FromRow, MySqlPool};
+
+use super::list;
+use crate::domain::{AccountId, Delivery, Login, Order, OrderId, OrderStatus, SaleId};
+
+const RECORDS: &str = "SELECT STRAIGHT_JOIN o.*, a.login, a.external_id, g.sku, d.name, d.phone, d.address";
+const JOINS: &str = "LEFT JOIN accounts a ON a.id = o.buyer_id JOIN sales s ON s.id = o.sale_id \
+    JOIN goods g ON g.id = s.goods_id LEFT JOIN deliveries d ON d.order_id = o.id";
+
+#[derive(Clone)]
+pub struct OrderSearch(pub(super) MySqlPool);
+
+#[derive(FromRow)]
+pub struct OrderRecord {
+    #[sqlx(flatten)]
+    pub order: Order,
+    pub login: Option<String>,
+    pub external_id: Option<String>,
+    pub sku: String,
+    pub name: Option<String>,
+    pub phone: Option<String>,
+    pub address: Option<String>,
+}
+
+#[derive(Default)]
+pub struct OrderFilter {
+    pub sale: Option<SaleId>,
+    pub status: Option<OrderStatus>,
+    pub buyer: Option<AccountId>,
+    /// A whole order id, login, external id, payment id, or delivery name or phone.
+    pub text: Option<String>,
+}
+
+impl OrderRecord {
+    pub fn delivery(&self) -> Option<Delivery> {
+        Some(Delivery { name: self.name.clone()?, phone: self.phone.clone()?, address: self.address.clone()? })
+    }
+}
+
+/// Everything in `condition` is a number or our own word. Each index is named, so no filter becomes a scan.
+fn select(index: &str, condition: &str, rest: &str) -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!("{RECORDS} FROM orders o FORCE INDEX ({index}) {JOINS} WHERE {condition} {rest}"))
+}
+
+impl OrderSearch {
+    pub async fn get(&self, id: OrderId) -> sqlx::Result<Option<OrderRecord>> {
+        sqlx::query_as(select("PRIMARY", "o.id = ?", "")).bind(id).fetch_optional(&self.0).await
+    }
+
+    pub async fn get_in(&self, tx: &mut Tx, id: OrderId) -> sqlx::Result<OrderRecord> {
+        sqlx::query_as(select("PRIMARY", "o.id = ?", "")).bind(id).fetch_one(&mut **tx).await
+    }
+
+    /// Oldest first.
+    pub async fn export(&self, sale: SaleId, after: Option<OrderId>, limit: u32) -> sqlx::Result<Vec<OrderRecord>> {
+        let (first, last) = OrderId::range_of(sale).into_inner();
+        let query = sqlx::query_as(select("PRIMARY", "o.id > ? AND o.id <= ?", "ORDER BY o.id LIMIT ?"));
+        query.bind(after.unwrap_or(first)).bind(last).bind(limit).fetch_all(&self.0).await
+    }
+
+    /// Newest sale first, and in it the newest order.
+    pub async fn find(&self, filter: &OrderFilter, before: u64, limit: u32) -> sqlx::Result<Vec<OrderRecord>> {
+        let (mut index, mut conditions) = ("PRIMARY", vec![format!("o.id < {before}")]);
+        if let Some((first, last)) = filter.sale.map(|sale| OrderId::range_of(sale).into_inner()) {
+            conditions.push(format!("o.id BETWEEN {first} AND {last}"));
+        }
+        if let Some(status) = filter.status {
+            index = "by_status";
+            conditions.push(format!("o.status = '{}'", status.word()));
+        }
+        if let Some(buyer) = filter.buyer {
+            index = "one_order_a_buyer";
+            conditions.push(format!("o.buyer_id = {buyer}"));
+        }
+        if let Some(text) = &filter.text {
+            index = "PRIMARY";
+            conditions.push(format!("o.id IN ({})", list(self.matching(text.trim(), before).await?)));
+        }
+        let query = select(index, &conditions.join(" AND "), &format!("ORDER BY o.id DESC LIMIT {limit}"));
+        sqlx::query_as(query).persistent(false).fetch_all(&self.0).await
+    }
+
+    /// Never empty: no order has the id 0.
+    async fn matching(&self, text: &str, before: u64) -> sqlx::Result<Vec<u64>> {
+        let select = sqlx::query_scalar(
+            "SELECT id FROM (\
+             SELECT o.id FROM accounts a JOIN orders o ON o.buyer_id = a.id WHERE a.login = ? \
+             UNION SELECT o.id FROM accounts a JOIN orders o ON o.buyer_id = a.id WHERE a.external_id = ? \
+             UNION SELECT CAST(order_id AS UNSIGNED) FROM payments WHERE payment_id = ? \
+             UNION SELECT order_id FROM deliveries WHERE name = ? \
+             UNION SELECT order_id FROM deliveries WHERE phone = ?) found WHERE id < ? ORDER BY id DESC LIMIT 10000",
+        );
+        let login = Login::new(text).ok();
+        let select = select.bind(login.as_ref().map(Login::as_str)).bind(text).bind(text).bind(text).bind(text);
+        let mut ids: Vec<u64> = select.bind(before).fetch_all(&self.0).await?;
+        ids.push(text.parse().unwrap_or(0));
+        Ok(ids)
+    }
+}

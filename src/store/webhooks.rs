@@ -1,0 +1,91 @@
+//! The outbox of webhooks.
+
+use std::time::Duration;
+
+use dao_cache::Tx;
+use serde::Serialize;
+use sqlx::{FromRow, MySqlPool};
+use time::OffsetDateTime;
+use utoipa::ToSchema;
+
+use crate::domain::OrderId;
+
+#[derive(Clone)]
+pub struct Webhooks(pub(super) MySqlPool);
+
+/// A webhook that has not been delivered.
+#[derive(Serialize, ToSchema, FromRow)]
+pub struct Webhook {
+    #[serde(skip)]
+    pub id: u64,
+    /// The `webhook-id` header, the same in every attempt.
+    #[serde(rename = "id")]
+    pub message_id: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub order_id: String,
+    #[serde(skip)]
+    pub body: String,
+    pub attempts: u32,
+    pub last_error: Option<String>,
+    #[serde(with = "time::serde::rfc3339")]
+    pub created_at: OffsetDateTime,
+    /// Null once only a retry by hand will send it.
+    #[serde(with = "time::serde::rfc3339::option")]
+    pub next_attempt_at: Option<OffsetDateTime>,
+}
+
+impl Webhooks {
+    pub async fn add_in(&self, tx: &mut Tx, kind: &str, order_id: &str, body: &str) -> sqlx::Result<()> {
+        let insert = sqlx::query("INSERT INTO webhooks (message_id, kind, order_id, body) VALUES (?, ?, ?, ?)");
+        let insert = insert.bind(format!("msg_{:032x}", rand::random::<u128>()));
+        insert.bind(kind).bind(order_id).bind(body).execute(&mut **tx).await.map(drop)
+    }
+
+    /// Takes webhooks that are due. Nobody else takes them for `lease`, unless their fate is recorded before.
+    pub async fn claim(&self, count: usize, lease: Duration) -> sqlx::Result<Vec<Webhook>> {
+        let select =
+            sqlx::query_as("SELECT * FROM webhooks WHERE next_attempt_at <= NOW(6) ORDER BY next_attempt_at LIMIT ?");
+        let (due, mut claimed): (Vec<Webhook>, _) = (select.bind(count as u64).fetch_all(&self.0).await?, Vec::new());
+        for webhook in due {
+            let update = sqlx::query(
+                "UPDATE webhooks FORCE INDEX (PRIMARY) SET next_attempt_at = NOW(6) + INTERVAL ? SECOND \
+                 WHERE id = ? AND next_attempt_at <= NOW(6)",
+            );
+            if update.bind(lease.as_secs()).bind(webhook.id).execute(&self.0).await?.rows_affected() == 1 {
+                claimed.push(webhook);
+            }
+        }
+        Ok(claimed)
+    }
+
+    pub async fn delivered(&self, id: u64) -> sqlx::Result<()> {
+        sqlx::query("DELETE FROM webhooks WHERE id = ?").bind(id).execute(&self.0).await.map(drop)
+    }
+
+    pub async fn failed(&self, id: u64, error: &str, retry_in: Option<Duration>) -> sqlx::Result<()> {
+        let update = sqlx::query(
+            "UPDATE webhooks SET attempts = attempts + 1, last_error = LEFT(?, 300), \
+             next_attempt_at = NOW(6) + INTERVAL ? SECOND WHERE id = ?",
+        );
+        update.bind(error).bind(retry_in.map(|wait| wait.as_secs())).bind(id).execute(&self.0).await.map(drop)
+    }
+
+    /// Returns whether it is still undelivered.
+    pub async fn retry_now(&self, message_id: &str) -> sqlx::Result<bool> {
+        let update = sqlx::query("UPDATE webhooks SET next_attempt_at = NOW(6) WHERE message_id = ?");
+        Ok(update.bind(message_id).execute(&self.0).await?.rows_affected() == 1)
+    }
+
+    pub async fn failures(&self, before: u64, limit: u32) -> sqlx::Result<Vec<Webhook>> {
+        let select = sqlx::query_as("SELECT * FROM webhooks WHERE attempts > 0 AND id < ? ORDER BY id DESC LIMIT ?");
+        select.bind(before).bind(limit).fetch_all(&self.0).await
+    }
+
+    pub async fn of(&self, order: OrderId) -> sqlx::Result<Vec<Webhook>> {
+        sqlx::query_as("SELECT * FROM webhooks WHERE order_id = ? ORDER BY id")
+            .bind(order.to_string())
+            .fetch_all(&self.0)
+            .await
+    }
+}
