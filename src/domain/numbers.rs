@@ -22,6 +22,12 @@ macro_rules! number {
             }
         }
 
+        impl dao_cache::Column for $name {
+            fn cell(&self) -> dao_cache::Cell {
+                self.0.cell()
+            }
+        }
+
         impl From<$inner> for $name {
             fn from(number: $inner) -> Self {
                 Self(number)

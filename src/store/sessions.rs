@@ -25,7 +25,8 @@ pub struct SessionRow {
 
 #[dao(table = "sessions", key = "token_hash", redis_ttl = "2days", local_ttl = "2days", local_capacity = 500_000)]
 impl SessionDao {
-    #[select(by = token_hash)]
+    /// Anyone can make up tokens, so an unknown one is not remembered.
+    #[select(by = token_hash, unless = Option::is_none)]
     pub async fn get(db: &mut MySqlConnection, token_hash: TokenHash) -> sqlx::Result<Option<SessionRow>> {
         sqlx::query_as("SELECT * FROM sessions WHERE token_hash = ?")
             .bind(token_hash.to_string())
@@ -93,6 +94,12 @@ fn quoted(hashes: &[TokenHash]) -> String {
 impl TokenHash {
     pub fn of(token: &[u8]) -> Self {
         Self(*blake3::hash(token).as_bytes().first_chunk().expect("a hash has 32 bytes"))
+    }
+}
+
+impl dao_cache::Column for TokenHash {
+    fn cell(&self) -> dao_cache::Cell {
+        dao_cache::Cell::Text(self.to_string())
     }
 }
 

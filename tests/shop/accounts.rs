@@ -59,6 +59,20 @@ async fn by_default_a_session_lasts_two_days_and_its_token_is_stored_nowhere() {
 }
 
 #[tokio::test]
+async fn a_made_up_token_holds_nothing_in_redis_for_long() {
+    let shop = Shop::start().await;
+    shop.anonymous(0).bearer(&"A".repeat(22)).get("/api/orders").await.expect(401);
+    let sessions = shop.servers.key(0, "").await.replace("{sale:0}:", "cache:{sessions}:*");
+    let mut kept = 0;
+    for key in
+        redis_link::redis::from_redis_value::<Vec<String>>(shop.servers.redis(&["KEYS", &sessions]).await).unwrap()
+    {
+        kept += u32::from(matches!(shop.servers.redis(&["TTL", &key]).await, redis_link::redis::Value::Int(61..)));
+    }
+    assert_eq!(kept, 1, "only the admin's");
+}
+
+#[tokio::test]
 async fn a_strangers_guesses_lock_out_only_the_stranger() {
     let shop = Setup::with(&[("SECKILL_TRUSTED_PROXIES", "127.0.0.1")]).start().await;
     let from = |node: usize, address: &str| shop.anonymous(node).header("x-forwarded-for", address);

@@ -66,6 +66,7 @@ pub fn expand(options: TokenStream, block: ItemImpl) -> Result<TokenStream> {
             /// Make one and clone it: clones share the local level.
             pub fn new(cache: &::dao_cache::Cache) -> ::core::result::Result<Self, ::dao_cache::Error> {
                 let __table = cache.table(&::dao_cache::TableSpec {
+                    dao: ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name)),
                     name: #table,
                     source: #source,
                     prefix: #prefix,

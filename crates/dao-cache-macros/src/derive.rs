@@ -65,6 +65,12 @@ fn columns(row: &DeriveInput) -> Result<Vec<Column>> {
         if column.is("auto") && !column.is("key") {
             return Err(Error::new_spanned(attribute, "only the key can be `auto`: write `#[column(key, auto)]`"));
         }
+        if column.is("key") && generic_arguments(&column.ty, "Option").is_some() {
+            return Err(Error::new_spanned(
+                &column.ty,
+                "a key is never NULL: remove the `Option`; `insert` ignores an `auto` key",
+            ));
+        }
         Ok(column)
     };
     fields.named.iter().map(column).collect()
@@ -88,7 +94,7 @@ impl Shape<'_> {
 
         let uniques = columns.iter().filter(|column| column.is("unique")).map(|column| {
             let (name, ty, sql) = (&column.name, column.argument(), format!("{select} WHERE {} = ?", column.sql()));
-            let method = format_ident!("get_by_{name}");
+            let method = format_ident!("get_by_{}", name.unraw());
             quote! {
                 #[select(by = #name)]
                 pub async fn #method(#db, #name: #ty) -> #sqlx::Result<Option<#row>> {
@@ -141,7 +147,7 @@ impl Shape<'_> {
             /// Reads a row and locks it until the transaction ends.
             #[allow(dead_code)]
             pub async fn lock_in(&self, tx: &mut ::dao_cache::Tx, key: #id_type) -> #sqlx::Result<Option<#row>> {
-                #sqlx::query_as(#locking).bind(key).fetch_optional(&mut **tx).await
+                #sqlx::query_as(#locking).bind(key).fetch_optional(self.table().connection(tx)?).await
             }
 
             #(#uniques)*

@@ -26,6 +26,12 @@ impl Method {
         if !signature.generics.params.is_empty() {
             return Err(Error::new_spanned(&signature.generics, "remove the generics: a DAO method has fixed types"));
         }
+        if let Some(cfg) = function.attrs.iter().find(|found| found.path().is_ident("cfg")) {
+            return Err(Error::new_spanned(
+                cfg,
+                "put `cfg` on the whole block: a DAO's methods decide together what is evicted",
+            ));
+        }
         let mut inputs = signature.inputs.iter();
         let is_connection = |ty: &Type| ty.to_token_stream().to_string().ends_with("MySqlConnection");
         match inputs.next() {
@@ -62,7 +68,9 @@ impl Method {
     /// The function as written, its public form with `own` as the body, and the `_in` form with `within`.
     pub fn forms(&self, own: TokenStream, within: TokenStream) -> TokenStream {
         let Self { function, name, plain, names, types, .. } = self;
-        let (attributes, visibility, output) = (&function.attrs, &function.vis, &function.sig.output);
+        let (visibility, output) = (&function.vis, &function.sig.output);
+        // The others, such as `instrument`, belong to the function as it was written.
+        let attributes = function.attrs.iter().filter(|found| found.path().is_ident("doc"));
         let mut as_written = function.clone();
         as_written.sig.ident = plain.clone();
         as_written.vis = syn::Visibility::Inherited;
@@ -93,6 +101,20 @@ pub struct Owned {
 }
 
 impl Owned {
+    /// A key outlives its call, so only a reference at the top, or in an `Option`, can be made its own.
+    pub fn check(ty: &Type) -> Result<()> {
+        let inner =
+            generic_arguments(ty, "Option").and_then(|types| types.into_iter().next()).unwrap_or_else(|| ty.clone());
+        let inner = if let Type::Reference(reference) = inner { *reference.elem } else { inner };
+        if inner.to_token_stream().to_string().contains('&') {
+            return Err(Error::new_spanned(
+                ty,
+                "make the items owned, like `&[String]`: they are kept as the cache's key",
+            ));
+        }
+        Ok(())
+    }
+
     pub fn of(name: &Ident, ty: &Type) -> Self {
         let (to_owned, borrow) = (quote!(::std::borrow::ToOwned), quote!(::std::borrow::Borrow::borrow));
         match (ty, generic_arguments(ty, "Option").as_deref()) {

@@ -21,6 +21,7 @@ pub struct Select {
 impl Select {
     pub fn new(method: Method, attribute: &Attribute, defaults: &Levels) -> Result<Self> {
         let options = Options::of(attribute, &[&["by", "when", "unless"][..], &LEVELS].concat())?;
+        method.types.iter().try_for_each(Owned::check)?;
         Ok(Self {
             by: options.by(&method.arguments())?,
             levels: options.levels(defaults)?,
@@ -50,7 +51,7 @@ impl Select {
         let group = match &self.by {
             Some(By { column, value }) => {
                 let column = syn::ext::IdentExt::unraw(column).to_string();
-                quote!(::dao_cache::Group::of(#column, &#value))
+                quote_spanned!(value.span()=> ::dao_cache::Group::of(#column, &#value))
             }
             None => quote!(::dao_cache::Group::whole_table()),
         };
@@ -76,7 +77,7 @@ impl Select {
             quote! {
                 let __cached: bool = #when;
                 if !__cached {
-                    return Self::#plain(&mut *self.__table.pool().acquire().await?, #(#names),*).await;
+                    return self.__table.uncached(|mut __db| async move { Self::#plain(&mut __db, #(#names),*).await }).await;
                 }
             }
         });
@@ -87,7 +88,7 @@ impl Select {
                 Self::#plain(&mut __db, #(#lend),*).await
             }).await
         };
-        let forms = self.method.forms(cached, quote!(Self::#plain(__tx, #(#names),*).await));
+        let forms = self.method.forms(cached, quote!(Self::#plain(self.__table.connection(__tx)?, #(#names),*).await));
         let (visibility, entry) = (&function.vis, format_ident!("{name}_entry"));
         let doc = format!("The cached result of [`Self::{name}`], to peek at, put or evict.");
         quote! {
@@ -117,6 +118,13 @@ pub fn select_many(method: &Method, attribute: &Attribute, selects: &[Select]) -
             "take the keys as one argument, like `ids: &[u64]`",
         ));
     };
+    Owned::check(keys_type)?;
+    if let Some(when) = &single.when {
+        return Err(Error::new_spanned(
+            when,
+            "a batch cannot honour `when`; use `unless`, or give it a select of its own",
+        ));
+    }
     let strategy = match options.value::<Ident>("on_partial_hit", "reload_all")? {
         None => quote!(LoadMissing),
         Some(word) if word == "load_missing" => quote!(LoadMissing),
@@ -147,28 +155,32 @@ pub fn select_many(method: &Method, attribute: &Attribute, selects: &[Select]) -
         _ => quote!(__keys.collect()),
     };
     let plain = &method.plain;
-    let cached = quote! {
-        #[allow(clippy::redundant_closure_call)]
-        let __found = self.#of.get_many(
-            #keys.iter().cloned().map(#wrap).collect(),
-            ::dao_cache::OnPartialHit::#strategy,
-            |__row| {
-                let __key_of: fn(&#row) -> _ = #key_of;
-                (#wrap)(__key_of(__row))
-            },
-            |mut __db, __keys| async move {
-                let __keys = __keys.into_iter().map(#unwrap);
-                Self::#plain(&mut __db, #lend).await.map(|__rows| __rows.#rows().collect())
-            },
-        ).await;
-        #[allow(clippy::redundant_closure_call)]
-        __found.map(|__found| __found.into_iter().map(#pick).collect())
+    let all_keys = quote!(#keys.iter().cloned().map(#wrap).collect());
+    let key_of = quote!(|__row| {
+        let __key_of: fn(&#row) -> _ = #key_of;
+        (#wrap)(__key_of(__row))
+    });
+    let shaped = |find: TokenStream| {
+        quote! {
+            #[allow(clippy::redundant_closure_call)]
+            let __found = #find;
+            #[allow(clippy::redundant_closure_call)]
+            __found.map(|__found| __found.into_iter().map(#pick).collect())
+        }
     };
-    let uncached = quote! {
-        if #keys.is_empty() {
+    let cached = quote! {
+        self.#of.get_many(#all_keys, ::dao_cache::OnPartialHit::#strategy, #key_of, |mut __db, __keys| async move {
+            let __keys = __keys.into_iter().map(#unwrap);
+            Self::#plain(&mut __db, #lend).await.map(|__rows| __rows.#rows().collect())
+        }).await
+    };
+    let uncached = quote!({
+        let __keys: ::std::vec::Vec<_> = #all_keys;
+        if __keys.is_empty() {
             return Ok(::core::default::Default::default());
         }
-        Self::#plain(__tx, #keys).await
-    };
-    Ok(method.forms(cached, uncached))
+        let __rows = Self::#plain(self.__table.connection(__tx)?, #keys).await;
+        __rows.map(|__rows| ::dao_cache::in_order(__keys, __rows.#rows().collect(), #key_of))
+    });
+    Ok(method.forms(shaped(cached), shaped(uncached)))
 }

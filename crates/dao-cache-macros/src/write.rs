@@ -14,10 +14,10 @@ pub fn write(method: &Method, attribute: &Attribute, key: &str, columns: &[&Iden
     let is = |kind: &str| attribute.path().is_ident(kind);
     let options = Options::of(attribute, if is("insert") { &["by", "rows"] } else { &["by"] })?;
     let Method { name, plain, names, .. } = method;
-    let run = quote!(let __result = Self::#plain(__tx, #(#names),*).await?;);
+    let run = quote!(let __result = Self::#plain(self.__table.connection(__tx)?, #(#names),*).await?;);
     let touch = |column: &str, values: TokenStream| quote!(self.__table.touch_rows(__tx, #column, #values).await?);
     let by = options.by(&method.arguments())?;
-    let by = by.map(|By { column, value }| (column.unraw().to_string(), quote!(::dao_cache::Values::of(&#value))));
+    let by = by.map(|By { column, value }| (column.unraw().to_string(), quote!(::dao_cache::Cells::cells(&#value))));
 
     let steps = match (by, options.value::<Expr>("rows", "new_rows")?) {
         (Some(_), Some(rows)) => return Err(Error::new_spanned(rows, "give `by` or `rows`, not both")),
@@ -40,13 +40,14 @@ pub fn write(method: &Method, attribute: &Attribute, key: &str, columns: &[&Iden
             return Err(Error::new_spanned(&method.value, message));
         }
         (None, None) => {
-            let after = touch(key, quote!(::dao_cache::Values::of(&__result)));
-            quote!(self.__table.touch(__tx, [])?; #run #after;)
+            let after = touch(key, quote!(::dao_cache::Cells::cells(&__result)));
+            quote!(#run #after;)
         }
         (Some((column, values)), None) => {
             let (picked, by_key) = (touch(&column, quote!(__values)), touch(key, quote!(__keys)));
             let around = match () {
-                () if is("insert") => quote!(self.__table.touch(__tx, [])?; #run #picked;),
+                // It may be an upsert, which has an old row.
+                () if is("insert") => quote!({ let __values = __values.clone(); #picked; } #run #picked;),
                 () if is("update") => quote!(let __keys = #picked; #run #by_key;),
                 () => quote!(#picked; #run),
             };

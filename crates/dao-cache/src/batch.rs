@@ -53,10 +53,7 @@ impl<K: Key, Row: Value> Query<K, Option<Row>> {
         key_of: fn(&Row) -> K,
         load: &impl Fn(PoolConnection<MySql>, Vec<K>) -> Load,
     ) -> Result<Vec<Option<Row>>, E> {
-        let query = |keys: Vec<K>| async move {
-            let (_turn, db) = self.table.shared.source.for_load().await?;
-            load(db, keys).await
-        };
+        let query = |keys: Vec<K>| self.table.uncached(move |db| load(db, keys));
         let rows: HashMap<K, Row> = query(keys.clone()).await?.into_iter().map(|row| (key_of(&row), row)).collect();
         let mut groups: Option<HashSet<Group>> = None;
         let mut values = Vec::with_capacity(keys.len());
@@ -74,4 +71,12 @@ impl<K: Key, Row: Value> Query<K, Option<Row>> {
         }
         Ok(values)
     }
+}
+
+/// Puts rows that were read past the cache into the order of `keys`. One found under another spelling comes last.
+pub fn in_order<K: Key, Row>(keys: Vec<K>, rows: Vec<Row>, key_of: fn(&Row) -> K) -> Vec<(K, Row)> {
+    let places: HashMap<K, usize> = keys.into_iter().zip(0..).collect();
+    let mut found: Vec<(K, Row)> = rows.into_iter().map(|row| (key_of(&row), row)).collect();
+    found.sort_by_key(|(key, _)| places.get(key).copied().unwrap_or(usize::MAX));
+    found
 }

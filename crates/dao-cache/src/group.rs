@@ -1,8 +1,8 @@
 //! Groups: the unit of eviction. A query belongs to one, and a row to one for each grouping column.
 
-use serde::Serialize;
-use serde_json::Value;
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+use crate::{Cell, Column};
 
 const MAX_FOLDED_BYTES: usize = 64;
 
@@ -31,16 +31,15 @@ impl Group {
         Self("?".into())
     }
 
-    pub fn of(column: &str, value: &impl Serialize) -> Self {
-        Self::of_value(column, &to_value(value))
+    pub fn of(column: &str, value: &impl Column) -> Self {
+        Self::of_cell(column, &value.cell())
     }
 
-    pub(crate) fn of_value(column: &str, value: &Value) -> Self {
-        match value {
-            Value::Null => Self::of_text(column, None),
-            Value::String(text) => Self::of_text(column, Some(text)),
-            Value::Bool(flag) => Self::of_text(column, Some(if *flag { "1" } else { "0" })),
-            other => Self::of_text(column, Some(&other.to_string())),
+    pub(crate) fn of_cell(column: &str, cell: &Cell) -> Self {
+        match cell {
+            Cell::Null => Self::of_text(column, None),
+            Cell::Integer(number) => Self::of_text(column, Some(&number.to_string())),
+            Cell::Text(text) => Self::of_text(column, Some(text)),
         }
     }
 
@@ -62,11 +61,12 @@ impl Group {
 /// Texts that a collation takes as equal must share a group. Sharing one needlessly costs only a reload, because an
 /// entry is still stored under its exact arguments. So this folds further than any language-neutral collation does.
 fn fold(text: &str, name: &mut String) {
-    let limit = name.len() + MAX_FOLDED_BYTES;
+    let (start, limit) = (name.len(), name.len() + MAX_FOLDED_BYTES);
     let mut push = |ascii: &str| {
         for letter in ascii.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()) {
-            // Some collations read ß as "s", others as "ss".
-            if name.len() < limit && !(letter == 's' && name.ends_with('s')) {
+            // Some collations read ß as "s", others as "ss". An outside writer may pad a number with zeros.
+            let ignored = (letter == 's' && name.ends_with('s')) || (letter == '0' && name.len() == start);
+            if name.len() < limit && !ignored {
                 name.push(letter);
             }
         }
@@ -81,22 +81,4 @@ fn fold(text: &str, name: &mut String) {
             push(deunicode::deunicode_char(letter).unwrap_or_default());
         }
     }
-}
-
-/// The values of a column that pick the rows of a write.
-#[derive(Clone, Debug, Default)]
-pub struct Values(pub(crate) Vec<Value>);
-
-impl Values {
-    /// Takes one value, or a sequence of them.
-    pub fn of(values: &impl Serialize) -> Self {
-        match to_value(values) {
-            Value::Array(many) => Self(many),
-            one => Self(vec![one]),
-        }
-    }
-}
-
-fn to_value(value: &impl Serialize) -> Value {
-    serde_json::to_value(value).expect("a grouping column is an integer, text, a flag or a plain enum")
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod cache;
 mod changes;
+mod column;
 mod flight;
 mod group;
 mod local;
@@ -11,11 +12,12 @@ mod remote;
 mod table;
 mod transaction;
 
-pub use batch::OnPartialHit;
+pub use batch::{OnPartialHit, in_order};
 pub use cache::{Builder, Cache, Error};
 pub use changes::CHANGE_TABLE;
+pub use column::{Cell, Cells, Column};
 pub use dao_cache_macros::{Dao, dao};
-pub use group::{Group, Values};
+pub use group::Group;
 pub use query::{Entry, Key, Policy, Query, Value};
 pub use redis_link::Link;
 pub use sqlx;

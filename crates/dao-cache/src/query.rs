@@ -87,8 +87,7 @@ impl<K: Key, V: Value> Query<K, V> {
         }
         let load = &load;
         let load_one = move |keys: Vec<K>| async move {
-            let (_turn, db) = self.table.shared.source.for_load().await?;
-            Ok::<Vec<V>, E>(vec![load(db, keys[0].clone()).await?])
+            self.table.uncached(|db| load(db, keys[0].clone())).await.map(|value| vec![value])
         };
         // Boxed, so that a local hit does not pay for the state of a miss.
         Ok(Box::pin(self.resolve(vec![key], &load_one)).await?.remove(0))
@@ -218,7 +217,8 @@ impl<K: Key, V: Value> Query<K, V> {
             match (self.policy.redis_ttl, &miss.lease) {
                 (None, _) => self.store_local(miss, value, now, Duration::MAX),
                 (Some(ttl), Some(lease)) => {
-                    let Ok(text) = ron::to_string(value) else { continue };
+                    let warn = |error: &ron::Error| tracing::warn!(query = self.policy.name, %error, "a result cannot be cached");
+                    let Ok(text) = ron::to_string(value).inspect_err(warn) else { continue };
                     fillings.push(Filling { address: &miss.address, lease, lifetime: jitter(ttl), value: text });
                     filled.push((miss, value));
                 }

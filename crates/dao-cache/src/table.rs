@@ -6,11 +6,10 @@ use std::sync::{
 };
 
 use redis_link::redis::RedisResult;
-use serde_json::Value;
-use sqlx::{MySqlPool, QueryBuilder, Row};
+use sqlx::{MySqlConnection, MySqlPool, QueryBuilder};
 
 use crate::{
-    Cache, Group, Tx, Values,
+    Cache, Cell, Group, Tx,
     cache::{Node, Notice, Source},
     local::{Versions, stripe},
     remote::Remote,
@@ -22,6 +21,8 @@ const VALUES_PER_STATEMENT: usize = 5000;
 /// What the `dao` attribute learned about a table.
 #[derive(Debug, PartialEq)]
 pub struct TableSpec {
+    /// The DAO's type, with its module.
+    pub dao: &'static str,
     pub name: &'static str,
     pub source: &'static str,
     pub prefix: &'static str,
@@ -81,41 +82,52 @@ impl Table {
 
     /// Locks the rows in which `column` has one of `values`, and evicts their groups once `tx` commits. Returns their
     /// keys. Called before a write it covers the old rows, and after it the new ones.
-    pub async fn touch_rows(&self, tx: &mut Tx, column: &str, values: Values) -> sqlx::Result<Values> {
+    pub async fn touch_rows(&self, tx: &mut Tx, column: &str, values: Vec<Cell>) -> sqlx::Result<Vec<Cell>> {
         let TableSpec { name, key, columns, .. } = *self.shared.spec;
         if column == key && columns.iter().all(|&grouping| grouping == key) {
-            self.touch(tx, values.0.iter().map(|value| Group::of_value(key, value)))?;
+            self.touch(tx, values.iter().map(|value| Group::of_cell(key, value)))?;
             return Ok(values);
         }
-        self.touch(tx, [])?;
-        let mut keys = Vec::new();
-        for values in values.0.chunks(VALUES_PER_STATEMENT) {
-            let selected: Vec<String> =
-                [key].iter().chain(columns).map(|column| format!("CAST(`{column}` AS CHAR)")).collect();
+        let selected: Vec<String> = [key].iter().chain(columns).map(|column| format!("`{column}`")).collect();
+        let (mut keys, mut groups) = (Vec::new(), Vec::new());
+        for values in values.chunks(VALUES_PER_STATEMENT) {
             let mut sql = QueryBuilder::new(format!("SELECT {} FROM `{name}` WHERE ", selected.join(", ")));
-            if values.contains(&Value::Null) {
+            if values.contains(&Cell::Null) {
                 sql.push(format_args!("`{column}` IS NULL OR "));
             }
             let mut list = sql.push(format_args!("`{column}` IN (")).separated(", ");
             for value in values {
-                match (value.as_u64(), value.as_i64(), value.as_bool()) {
-                    (Some(number), ..) => list.push_bind(number),
-                    (_, Some(number), _) => list.push_bind(number),
-                    (.., Some(flag)) => list.push_bind(flag),
-                    _ => list.push_bind(value.as_str()),
+                match value {
+                    Cell::Null => list.push("NULL"),
+                    Cell::Integer(negative @ ..0) => list.push_bind(*negative as i64),
+                    Cell::Integer(number) => list.push_bind(*number as u64),
+                    Cell::Text(text) => list.push_bind(text),
                 };
             }
-            let rows = sql.push(") FOR UPDATE").build().persistent(values.len() == 1).fetch_all(&mut **tx).await?;
-            let mut groups = Vec::new();
-            for row in rows {
-                keys.push(Value::String(row.try_get_unchecked(0)?));
+            let query = sql.push(") FOR UPDATE").build().persistent(values.len() == 1);
+            for row in query.fetch_all(self.connection(tx)?).await? {
+                keys.push(Cell::read(&row, 0)?);
                 for (index, column) in (1..).zip(columns) {
-                    groups.push(Group::of_text(column, row.try_get_unchecked(index)?));
+                    groups.push(Group::of_cell(column, &Cell::read(&row, index)?));
                 }
             }
-            self.touch(tx, groups)?;
         }
-        Ok(if column == key { values } else { Values(keys) })
+        self.touch(tx, groups)?;
+        Ok(if column == key { values } else { keys })
+    }
+
+    /// The transaction's connection, if it is to this table's database.
+    pub fn connection<'t>(&self, tx: &'t mut Tx) -> sqlx::Result<&'t mut MySqlConnection> {
+        tx.check_source(self).map(|()| &mut **tx)
+    }
+
+    /// Runs a select that is not to be cached, within the same bound as loads.
+    pub async fn uncached<T, E: From<sqlx::Error>, Load: Future<Output = Result<T, E>>>(
+        &self,
+        load: impl FnOnce(sqlx::pool::PoolConnection<sqlx::MySql>) -> Load,
+    ) -> Result<T, E> {
+        let (_turn, db) = self.shared.source.for_load().await?;
+        load(db).await
     }
 }
 

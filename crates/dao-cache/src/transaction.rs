@@ -25,12 +25,17 @@ impl Tx {
         detached(async move { Ok(Self { inner: source.pool.begin().await?, source, evictions: Vec::new() }) }).await
     }
 
-    pub(crate) fn evict_on_commit(&mut self, table: &Table, groups: Option<Vec<Group>>) -> sqlx::Result<()> {
+    pub(crate) fn check_source(&self, table: &Table) -> sqlx::Result<()> {
         if !Arc::ptr_eq(&self.source, &table.shared.source) {
             let spec = table.shared.spec;
             let message = format!("`{}` needs a transaction on the source `{}`", spec.name, spec.source);
             return Err(sqlx::Error::InvalidArgument(message));
         }
+        Ok(())
+    }
+
+    pub(crate) fn evict_on_commit(&mut self, table: &Table, groups: Option<Vec<Group>>) -> sqlx::Result<()> {
+        self.check_source(table)?;
         let known = self.evictions.iter().position(|(known, _)| Arc::ptr_eq(&known.shared, &table.shared));
         let (_, all) = match known {
             Some(index) => &mut self.evictions[index],

@@ -109,4 +109,10 @@ impl Books {
     async fn f(db: &mut MySqlConnection, ids: &[u64]) -> sqlx::Result<Vec<Book>> {}
 }
 
+#[dao(table = "books")]
+impl Books {
+    #[select]
+    async fn f(db: &mut MySqlConnection, codes: &[&str]) -> sqlx::Result<()> {}
+}
+
 fn main() {}

@@ -57,6 +57,38 @@ async fn inserts_and_deletes_refresh_counts_and_cached_absences() {
 }
 
 #[tokio::test]
+async fn an_upsert_refreshes_the_list_that_its_row_left() {
+    let (_world, a, _) = World::with(&[]).await;
+    for (shelf, expected) in [(1, [1, 0]), (2, [0, 1])] {
+        a.upsert(7, shelf).await.unwrap();
+        assert_eq!(
+            [a.titles(Some(1), 0, 9).await.unwrap().len(), a.titles(Some(2), 0, 9).await.unwrap().len()],
+            expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn two_daos_of_the_same_shape_cannot_share_a_table() {
+    macro_rules! twin {
+        ($name:ident) => {
+            #[dao(table = "books")]
+            impl $name {
+                #[select]
+                async fn one(_: &mut MySqlConnection) -> sqlx::Result<u8> {
+                    Ok(1)
+                }
+            }
+        };
+    }
+    twin!(First);
+    twin!(Second);
+    let world = World::new().await;
+    let cache = world.cache().await;
+    assert!(First::new(&cache).is_ok() && First::new(&cache).is_ok() && Second::new(&cache).is_err());
+}
+
+#[tokio::test]
 async fn either_level_can_be_off_and_conditions_keep_results_out() {
     let (world, a, b) = World::with(&[book(1, 1, "Emma")]).await;
     world.round_trips().await;
@@ -182,6 +214,7 @@ async fn a_dao_uses_its_named_source_and_any_serde_value_comes_back_whole() {
     let cache = node().await;
     let (books, archive) = (Books::new(&cache).unwrap(), Archive::new(&cache).unwrap());
     assert_eq!([title(&books, 1).await, archive.get(1).await.unwrap()], ["New", "Old"]);
+    assert!(archive.get_in(&mut cache.begin().await.unwrap(), 1).await.is_err());
     assert!(archive.delete_in(&mut cache.begin().await.unwrap(), 1).await.is_err());
 
     loads();

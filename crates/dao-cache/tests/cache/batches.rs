@@ -24,6 +24,8 @@ async fn a_batch_shares_entries_with_its_select_and_loads_only_the_misses_in_one
     world.round_trips().await;
     assert_eq!(ids(b.many(&all).await.unwrap()), all);
     assert_eq!((loads(), world.round_trips().await), (0, 1));
+    assert_eq!(ids(a.many_in(&mut a.table().begin().await.unwrap(), &all).await.unwrap()), all);
+    loads();
     assert_eq!((a.many(&[]).await.unwrap(), loads()), (vec![], 0));
 }
 

@@ -7,11 +7,13 @@ use crate::fixture::*;
 #[table(name = "group", local_ttl = "30s")]
 pub struct Reader {
     #[column(key, auto)]
-    id: i32,
+    id: u32,
     #[column(unique)]
     email: String,
     #[column(index)]
     r#type: Option<String>,
+    #[column(unique)]
+    r#ref: Option<i8>,
     #[column(index)]
     active: bool,
 }
@@ -27,7 +29,7 @@ pub struct Word {
 #[tokio::test]
 async fn a_derived_dao_caches_its_reads_and_its_writes_refresh_them() {
     let world = World::new().await;
-    world.sql("CREATE TABLE `group` (id INT AUTO_INCREMENT PRIMARY KEY, email VARCHAR(50) UNIQUE, type TEXT, active BOOL)").await;
+    world.sql("CREATE TABLE `group` (id INT(6) ZEROFILL AUTO_INCREMENT PRIMARY KEY, email VARCHAR(50) UNIQUE, type TEXT, ref TINYINT, active BIT(1))").await;
     let dao = ReaderDao::new(&world.cache().await).unwrap();
     let look = async || {
         let ids = |readers: Vec<Reader>| readers.iter().map(|reader| reader.id).collect::<Vec<_>>();
@@ -37,7 +39,8 @@ async fn a_derived_dao_caches_its_reads_and_its_writes_refresh_them() {
     };
     assert_eq!(look().await, ([0, 0, 0], vec![], None));
 
-    let mut ada = Reader { id: 0, email: "Ada@example.com".into(), r#type: Some("child".into()), active: true };
+    let mut ada =
+        Reader { id: 0, email: "Ada@example.com".into(), r#type: Some("child".into()), r#ref: None, active: true };
     ada.id = dao.insert(&ada).await.unwrap();
     dao.insert(&Reader { email: "bo@example.com".into(), ..ada.clone() }).await.unwrap();
     assert_eq!(look().await, ([2, 2, 2], vec![2, 1], Some(1)));

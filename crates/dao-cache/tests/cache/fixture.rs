@@ -120,6 +120,13 @@ impl Books {
         sql.build().execute(db).await.map(drop)
     }
 
+    #[tracing::instrument(skip(db))]
+    #[insert(by = id)]
+    pub async fn upsert(db: &mut MySqlConnection, id: u64, shelf: u32) -> sqlx::Result<()> {
+        let upsert = sqlx::query("INSERT INTO books VALUES (?, '', ?, 'New') ON DUPLICATE KEY UPDATE shelf = ?");
+        upsert.bind(id).bind(shelf).bind(shelf).execute(db).await.map(drop)
+    }
+
     #[update(by(id = book.id))]
     pub async fn save(db: &mut MySqlConnection, book: &Book) -> sqlx::Result<()> {
         let update = sqlx::query("UPDATE books SET code = ?, shelf = ?, title = ? WHERE id = ?");
