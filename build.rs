@@ -1,4 +1,6 @@
 fn main() {
-    // The migrations are embedded, and a new file among them changes no source.
-    println!("cargo::rerun-if-changed=migrations");
+    // These are embedded, and a new file among them changes no source.
+    for folder in ["migrations", "locales", "static"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
 }

@@ -14,6 +14,8 @@ x-environment: &environment
   # Passed on if .env has them. Behind a proxy, set the first two.
   SECKILL_PUBLIC_URL:
   SECKILL_TRUSTED_PROXIES:
+  SECKILL_SHOP_NAME:
+  SECKILL_TIME_ZONE:
   SECKILL_CURRENCY:
   SECKILL_CLOSE_REGISTRATION:
   SECKILL_CHECKOUT_URL:

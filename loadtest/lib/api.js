@@ -28,7 +28,7 @@ export function call(...parts) {
 export function json(response) {
   try {
     return response.json();
-  } catch (_) {
+  } catch {
     return {};
   }
 }

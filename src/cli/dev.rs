@@ -3,35 +3,24 @@
 use std::{
     net::{Ipv4Addr, SocketAddr},
     path::PathBuf,
-    time::Duration,
 };
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use clap::Args;
-use time::OffsetDateTime;
 use tokio::task::spawn_blocking;
 
 use super::{
     connect::{self, Patience},
+    demo,
     private_servers::PrivateServers,
     serve::{bind, run_node, stop_signal},
     settings::{DEFAULT_DATABASE_CONNECTIONS, Database, Servers, Site, Stores},
 };
 use crate::{
-    domain::{Goods, GoodsId, Login, Money, Password, Role, SaleState, Terms, Units},
-    shop::{Endpoint, Error, Shop},
+    shop::{Endpoint, Shop},
     web,
 };
-
-const DEMO_PASSWORD: &str = "seckill-demo";
-const DEMO_ACCOUNTS: [(&str, Role); 2] = [("admin", Role::Admin), ("buyer", Role::Buyer)];
-/// SKU, name, list price, sale price, stock, and seconds until the sale opens.
-const DEMO_SALES: [(&str, &str, u64, u64, u32, u64); 2] = [
-    ("DEMO-KETTLE", "Gooseneck kettle", 7900, 2900, 100, 0),
-    ("DEMO-LAMP", "Folding desk lamp", 12_900, 4900, 20, 120),
-];
-const DEMO_SALE_LENGTH: Duration = Duration::from_secs(86_400);
 
 #[derive(Args)]
 pub struct Dev {
@@ -63,12 +52,12 @@ impl Dev {
         let servers = Servers { stores: Stores { database, redis_url }, amqp_url };
         let (backend, installation) = connect::backend(&servers, Patience::None).await?;
         let shop = Shop::new(backend, self.site.shop_options(&installation.path_key)?, stopping.clone());
-        add_demo(&shop).await?;
+        demo::add(&shop).await?;
 
         println!("\nseckill is selling at {address}\n");
-        println!("  Sales           {address}/api/sales");
+        println!("  Console         {address}/admin");
         println!("  API reference   {address}/api/docs/");
-        println!("  Demo logins     admin, buyer (password {DEMO_PASSWORD})");
+        println!("  Demo logins     admin, buyer (password {})", demo::PASSWORD);
         println!("  Other commands  source {}, then seckill audit\n", private.environment.display());
         println!("Ctrl-C stops everything. The data stays in {}.\n", self.dir.display());
         run_node(shop, web::Options { test_checkout, ..self.site.web_options() }, listener, true, stopping).await;
@@ -93,33 +82,4 @@ fn add_test_checkout(site: &mut Site, address: &str) -> anyhow::Result<Option<En
     }
     let secret = site.payment.secret()?.context("no payment secret")?;
     Ok(Some(Endpoint::new(format!("{address}/api/payments/callback").parse()?, secret)?))
-}
-
-/// Adds what is missing, so that there is always one sale open and one about to open.
-async fn add_demo(shop: &Shop) -> anyhow::Result<()> {
-    for (login, role) in DEMO_ACCOUNTS {
-        match shop.accounts.register(&Login::new(login)?, &Password::new(DEMO_PASSWORD), role).await {
-            Ok(_) | Err(Error::LoginTaken) => {}
-            Err(error) => bail!(error),
-        }
-    }
-    let existing = shop.catalogue.sales(u64::MAX, 100).await?.items;
-    for (sku, name, list_price, price, stock, opens_in_s) in DEMO_SALES {
-        if existing.iter().any(|sale| sale.goods.sku == sku && sale.state != SaleState::Ended) {
-            continue;
-        }
-        let (sku, name, id) = (sku.to_owned(), name.into(), GoodsId::default());
-        let goods = match shop.catalogue.goods_with_sku(&sku).await? {
-            Some(goods) => goods,
-            None => {
-                let goods = Goods { id, sku, name, price: Money(list_price), description: None, image_url: None };
-                shop.catalogue.add_goods(goods).await?
-            }
-        };
-        let starts_at = OffsetDateTime::now_utc() + Duration::from_secs(opens_in_s);
-        let (price, stock, ends_at) = (Money(price), Units(stock), starts_at + DEMO_SALE_LENGTH);
-        let terms = Terms { price, stock, max_per_buyer: Units(2), starts_at, ends_at, paused: false };
-        shop.catalogue.add_sale(goods.id, terms, None).await?;
-    }
-    Ok(())
 }

@@ -4,6 +4,7 @@ mod accounts;
 mod audit;
 mod cache;
 mod connect;
+mod demo;
 mod dev;
 mod merchant;
 mod private_servers;

@@ -4,6 +4,8 @@ use std::{net::SocketAddr, time::Duration};
 
 use clap::Args;
 use ipnet::IpNet;
+use iso_currency::Currency;
+use jiff::tz::TimeZone;
 use reqwest::Url;
 
 use super::merchant::{self, http_url};
@@ -58,7 +60,13 @@ pub struct Site {
     trusted_proxies: Vec<IpNet>,
     /// The ISO 4217 code of all prices
     #[arg(long, env = "SECKILL_CURRENCY", value_name = "CODE", default_value = "USD", value_parser = currency)]
-    currency: String,
+    currency: Currency,
+    /// The name on the shop's pages
+    #[arg(long, env = "SECKILL_SHOP_NAME", value_name = "NAME", default_value = "Flash Shop")]
+    shop_name: String,
+    /// The zone of the times on the shop's pages and in its console, such as Asia/Shanghai
+    #[arg(long, env = "SECKILL_TIME_ZONE", value_name = "ZONE", default_value = "UTC", value_parser = time_zone)]
+    time_zone: TimeZone,
     /// Refuse new registrations; customers then come through POST /api/admin/sessions
     #[arg(long, env = "SECKILL_CLOSE_REGISTRATION", value_parser = clap::builder::BoolishValueParser::new())]
     close_registration: bool,
@@ -131,7 +139,7 @@ impl Site {
         Ok(shop::Options {
             path_key: blake3::derive_key("seckill buy path", secret),
             accounts: self.accounts.options(),
-            currency: self.currency.clone(),
+            currency: self.currency.code().into(),
             payment_secret: self.payment.secret()?,
             checkout: self.payment.checkout(self.public_url())?,
             webhooks: self.webhooks.endpoint()?,
@@ -141,6 +149,11 @@ impl Site {
     pub fn web_options(&self) -> web::Options {
         web::Options {
             test_checkout: None,
+            locale: web::Locale {
+                shop_name: self.shop_name.clone(),
+                currency: self.currency,
+                time_zone: self.time_zone.clone(),
+            },
             registration_open: !self.close_registration,
             secure_cookies: self.public_url().is_none_or(|url| url.scheme() != "http"),
             trusted_proxies: self.trusted_proxies.clone(),
@@ -158,9 +171,12 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
     text.parse().or_else(|_| single()).map_err(|_| "write an address or a network, such as 10.0.0.0/8")
 }
 
-fn currency(text: &str) -> Result<String, &'static str> {
-    let is_code = text.len() == 3 && text.bytes().all(|letter| letter.is_ascii_alphabetic());
-    is_code.then(|| text.to_ascii_uppercase()).ok_or("write three letters, such as USD or CNY")
+fn currency(text: &str) -> Result<Currency, &'static str> {
+    Currency::from_code(&text.to_ascii_uppercase()).ok_or("write an ISO 4217 code, such as USD or CNY")
+}
+
+fn time_zone(text: &str) -> Result<TimeZone, &'static str> {
+    TimeZone::get(text).map_err(|_| "write a zone of the IANA database, such as Asia/Shanghai")
 }
 
 pub fn time_span(text: &str) -> Result<Duration, &'static str> {

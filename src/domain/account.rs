@@ -28,6 +28,12 @@ pub struct Account {
     pub created_at: time::OffsetDateTime,
 }
 
+impl Account {
+    pub fn name(&self) -> &str {
+        self.login.as_deref().or(self.external_id.as_deref()).unwrap_or_default()
+    }
+}
+
 /// A name, e-mail address or phone number, in the one spelling that is stored.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Login(String);

@@ -32,6 +32,8 @@ macro_rules! words {
 
         #[allow(dead_code)]
         impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }

@@ -14,6 +14,8 @@ pub use upkeep::Merge;
 
 use crate::domain::{AccountId, Batch, BatchId, BuyerState, Rate, Refusal, SaleId, Terms, Units};
 
+const REFUSALS_LIFETIME_S: u32 = 7 * 86_400;
+
 macro_rules! script {
     ($file:literal) => {{
         static SCRIPT: std::sync::LazyLock<redis_link::redis::Script> = std::sync::LazyLock::new(|| {
@@ -80,7 +82,11 @@ impl Gate {
 
     /// The gate's key and the outbox's. They share a hash tag, so a cluster keeps them on one shard.
     fn keys(&self, sale: SaleId) -> [String; 2] {
-        ["gate", "outbox"].map(|part| format!("{}:{{sale:{sale}}}:{part}", self.namespace))
+        ["gate", "outbox"].map(|part| self.key(sale, part))
+    }
+
+    fn key(&self, sale: SaleId, part: &str) -> String {
+        format!("{}:{{sale:{sale}}}:{part}", self.namespace)
     }
 
     fn on<'a>(&self, sale: SaleId, script: &'a Script) -> ScriptInvocation<'a> {
@@ -134,6 +140,14 @@ impl Gate {
         }
         let waits_ms: Vec<u64> = self.link.run(&script).await?;
         Ok(waits_ms.into_iter().map(|ms| (ms > 0).then(|| Duration::from_millis(ms))).collect())
+    }
+
+    pub async fn add_refusals(&self, sale: SaleId, counts: &[(&str, u64)]) -> RedisResult<()> {
+        self.link.run(script!("tally.lua").key(self.key(sale, "refusals")).arg(REFUSALS_LIFETIME_S).arg(counts)).await
+    }
+
+    pub async fn refusals(&self, sale: SaleId) -> RedisResult<Vec<(String, u64)>> {
+        self.link.query(cmd("HGETALL").arg(self.key(sale, "refusals"))).await
     }
 
     pub async fn announce_sessions(&self, names: &[String]) -> RedisResult<()> {

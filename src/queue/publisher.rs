@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use lapin::{
     BasicProperties, Confirmation,
-    options::{BasicPublishOptions, ConfirmSelectOptions},
+    options::{BasicPublishOptions, ConfirmSelectOptions, QueueDeclareOptions},
 };
 use parking_lot::RwLock;
 use tokio::{
@@ -64,6 +64,13 @@ impl Queue {
 impl Publisher {
     pub fn is_usable(&self) -> bool {
         self.session().is_some()
+    }
+
+    /// How many messages wait for a worker.
+    pub async fn backlog(&self) -> Option<u32> {
+        let (session, passive) = (self.session()?, QueueDeclareOptions { passive: true, ..Default::default() });
+        let asking = session.channel.queue_declare((*self.queue.name).into(), passive, Default::default());
+        Some(timeout(CONFIRM_TIMEOUT, asking).await.ok()?.ok()?.message_count())
     }
 
     fn session(&self) -> Option<Arc<Session>> {

@@ -95,6 +95,10 @@ impl Board {
         .ok_or(Error::NotFound)
     }
 
+    pub fn generation(&self) -> u64 {
+        self.seen.generation.load(SeqCst)
+    }
+
     /// Outdates every view, also those being fetched. Changes are rare, and a view costs one round trip.
     pub fn invalidate(&self) {
         self.seen.generation.fetch_add(1, SeqCst);

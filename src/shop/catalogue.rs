@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use futures_util::future::try_join_all;
+use time::OffsetDateTime;
 
 use super::{Error, Ledger, Result, board::Board, detached};
 use crate::{
@@ -10,11 +11,14 @@ use crate::{
     store::{Store, is_duplicate},
 };
 
+const MAX_PICTURE_BYTES: usize = 2 << 20;
+const SHOWCASED_RETIRED_SALES: u32 = 6;
+
 pub struct Catalogue {
     store: Store,
     ledger: Ledger,
     board: Board,
-    default_pay_within_seconds: Option<u32>,
+    pub default_pay_within_seconds: Option<u32>,
 }
 
 /// A sale as shoppers see it.
@@ -34,6 +38,14 @@ pub struct GoodsChange {
     pub price: Option<Money>,
     pub description: Option<Option<String>>,
     pub image_url: Option<Option<String>>,
+}
+
+impl Listing {
+    /// Percent off the list price, rounded down.
+    pub fn discount(&self) -> u64 {
+        let list = self.goods.price.0.min(Money::MAX.0);
+        (list.saturating_sub(self.terms.price.0) * 100).checked_div(list).unwrap_or(0)
+    }
 }
 
 impl Catalogue {
@@ -74,7 +86,53 @@ impl Catalogue {
         let new = new.checked()?;
         self.store.goods.update_in(&mut tx, &new).await.map_err(sku_taken)?;
         tx.commit().await?;
+        self.board.invalidate();
         Ok(new)
+    }
+
+    /// Returns the picture's address. SVG is not taken, because it can hold scripts.
+    pub async fn add_picture(&self, bytes: &[u8]) -> Result<String> {
+        let extension = match bytes {
+            _ if bytes.len() > MAX_PICTURE_BYTES => None,
+            [0xff, 0xd8, 0xff, ..] => Some("jpg"),
+            [0x89, b'P', b'N', b'G', ..] => Some("png"),
+            [b'G', b'I', b'F', b'8', ..] => Some("gif"),
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
+            _ => None,
+        };
+        let extension =
+            extension.ok_or_else(|| Invalid::new("picture", "must be a JPEG, PNG, GIF or WebP of at most 2 MiB"))?;
+        let name = format!("{}.{extension}", &blake3::hash(bytes).to_hex()[..32]);
+        self.store.pictures.insert(&name, bytes).await?;
+        Ok(format!("/pictures/{name}"))
+    }
+
+    pub async fn picture(&self, name: &str) -> Result<Vec<u8>> {
+        self.store
+            .pictures
+            .get(Some(name).filter(|name| name.is_ascii()).ok_or(Error::NotFound)?)
+            .await?
+            .ok_or(Error::NotFound)
+    }
+
+    /// Changes whenever this node learns that a sale has, or changes goods itself.
+    pub fn generation(&self) -> u64 {
+        self.board.generation()
+    }
+
+    /// Running sales, the soonest to end first; then upcoming ones; then some that are over.
+    pub async fn showcase(&self, skip: usize, limit: usize) -> Result<Page<Listing>> {
+        let (sales, now) = (self.store.sales.recent(SHOWCASED_RETIRED_SALES).await?, OffsetDateTime::now_utc());
+        let mut sales: Vec<&Sale> = sales.iter().collect();
+        sales.sort_by_key(|Sale { id, terms, .. }| match terms.state(Units(1), now) {
+            SaleState::Ended => (2, now - terms.ends_at, *id),
+            SaleState::Upcoming => (1, terms.starts_at - now, *id),
+            _ => (0, terms.ends_at - now, *id),
+        });
+        let next = Some(skip.saturating_add(limit)).filter(|&next| next < sales.len()).map(|next| next as u64);
+        let mut items = self.listings(sales.into_iter().skip(skip).take(limit).collect()).await?;
+        items.sort_by_key(|sale| !matches!(sale.state, SaleState::Open | SaleState::Upcoming));
+        Ok(Page { items, next })
     }
 
     pub async fn sale(&self, id: SaleId) -> Result<Listing> {
@@ -85,11 +143,14 @@ impl Catalogue {
     /// Newest first.
     pub async fn sales(&self, before: u64, limit: u32) -> Result<Page<Listing>> {
         let page = Page::of(self.store.sales.newest(SaleId(before), limit + 1).await?, limit, |sale| sale.id.0);
-        let goods_ids: Vec<GoodsId> = page.items.iter().map(|sale| sale.goods_id).collect();
+        Ok(Page { items: self.listings(page.items.iter().collect()).await?, next: page.next })
+    }
+
+    async fn listings(&self, sales: Vec<&Sale>) -> Result<Vec<Listing>> {
+        let goods_ids: Vec<GoodsId> = sales.iter().map(|sale| sale.goods_id).collect();
         let goods: HashMap<GoodsId, Goods> =
             self.store.goods.get_many(&goods_ids).await?.into_iter().map(|goods| (goods.id, goods)).collect();
-        let listings = page.items.iter().map(|sale| self.listing(sale, goods.get(&sale.goods_id).cloned()));
-        Ok(Page { items: try_join_all(listings).await?, next: page.next })
+        try_join_all(sales.iter().map(|sale| self.listing(sale, goods.get(&sale.goods_id).cloned()))).await
     }
 
     async fn listing(&self, sale: &Sale, goods: Option<Goods>) -> Result<Listing> {

@@ -5,17 +5,20 @@ mod audit;
 mod batcher;
 mod board;
 mod catalogue;
+mod dashboard;
 mod error;
 mod expiry;
 mod keeper;
 mod ledger;
 mod lifecycle;
 mod limiter;
+mod live;
 mod orders;
 mod passwords;
 mod path;
 mod payments;
 mod purchase;
+mod refusals;
 mod results;
 mod rounds;
 mod sessions;
@@ -28,11 +31,13 @@ use std::sync::Arc;
 pub use accounts::{AccountOptions, Accounts};
 pub use audit::Audit;
 pub use catalogue::{Catalogue, GoodsChange, Listing};
+pub use dashboard::Dashboard;
 pub use error::{Error, Result};
 use futures_util::future::OptionFuture;
 pub use ledger::Ledger;
 pub use lifecycle::Lifecycle;
 pub use limiter::{Limiter, Subject};
+pub use live::{Live, Standing};
 pub use orders::{Dossier, Orders, OwnOrder};
 pub use purchase::Purchases;
 use reqwest::Url;
@@ -85,9 +90,10 @@ pub struct Shop {
     pub orders: Orders,
     pub ledger: Ledger,
     pub lifecycle: Lifecycle,
+    pub live: Live,
     pub options: Options,
     backend: Backend,
-    _tasks: [AbortOnDropHandle<()>; 2],
+    _tasks: [AbortOnDropHandle<()>; 3],
 }
 
 /// Which of the servers answer.
@@ -98,11 +104,14 @@ pub struct Reach {
 }
 
 impl Shop {
-    /// Long polls end when `stopping` is cancelled.
+    /// Long polls and live updates end when `stopping` is cancelled.
     pub fn new(backend: Backend, options: Options, stopping: CancellationToken) -> Self {
         let Backend { store, gate, publisher, .. } = &backend;
         let (ledger, board) = (backend.ledger(), Board::new(store.clone(), gate.clone()));
-        let results = Arc::new(Results::new(store.clone(), gate.clone(), board.clone(), stopping));
+        let results = Arc::new(Results::new(store.clone(), gate.clone(), board.clone(), stopping.clone()));
+        let purchases = Purchases::new(ledger.clone(), publisher.clone(), board.clone(), options.path_key);
+        let (refusals, tally) = (purchases.refusals.clone(), gate.clone());
+        let refusals = async move { refusals.report(tally).await };
         let accounts = Accounts::new(store.clone(), gate, &options.accounts);
         let news = follow_news(gate.clone(), board.clone(), results.clone(), accounts.sessions.clone());
         let uptime =
@@ -110,9 +119,10 @@ impl Shop {
         Self {
             accounts,
             catalogue: Catalogue::new(store.clone(), ledger.clone(), board.clone(), options.checkout.is_some()),
-            purchases: Purchases::new(ledger.clone(), publisher.clone(), board, options.path_key),
+            purchases,
+            live: Live::new(store.clone(), board, stopping),
             orders: Orders::new(store.clone()),
-            _tasks: [tokio::spawn(news), tokio::spawn(uptime)].map(AbortOnDropHandle::new),
+            _tasks: [tokio::spawn(news), tokio::spawn(uptime), tokio::spawn(refusals)].map(AbortOnDropHandle::new),
             lifecycle: backend.lifecycle(&options.currency, options.webhooks.is_some()),
             options,
             results,

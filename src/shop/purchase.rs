@@ -1,10 +1,13 @@
 //! Fetching a path and buying.
 
+use std::sync::Arc;
+
 use super::{
     Error, Ledger, Result,
     batcher::Batcher,
     board::{Board, GateState, View},
     path::Paths,
+    refusals::Refusals,
 };
 use crate::{
     domain::{AccountId, Invalid, SaleId, Units},
@@ -15,6 +18,7 @@ use crate::{
 pub struct Purchases {
     board: Board,
     paths: Paths,
+    pub refusals: Arc<Refusals>,
     reservations: Batcher<SaleId, (AccountId, Units), Result<Verdict>>,
 }
 
@@ -24,12 +28,12 @@ impl Purchases {
             let board = board.clone();
             move |sale, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), sale, attempts)
         });
-        Self { board, paths: Paths::new(path_key), reservations }
+        Self { board, paths: Paths::new(path_key), refusals: Arc::default(), reservations }
     }
 
     /// Refuses a sale that is not open, whoever asks. Nearly always answered from memory.
     pub async fn check_open(&self, sale: SaleId) -> Result<()> {
-        self.open_view(sale).await.map(drop)
+        self.open_view(sale).await.map(drop).inspect_err(|error| self.refusals.count(sale, error))
     }
 
     async fn open_view(&self, sale: SaleId) -> Result<View> {
@@ -42,11 +46,16 @@ impl Purchases {
     }
 
     pub async fn path(&self, sale: SaleId, buyer: AccountId) -> Result<String> {
-        Ok(self.paths.issue(sale, buyer, self.open_view(sale).await?.now))
+        let view = self.open_view(sale).await.inspect_err(|error| self.refusals.count(sale, error))?;
+        Ok(self.paths.issue(sale, buyer, view.now))
     }
 
     /// Succeeds once the reservation is on a disk outside Redis.
     pub async fn buy(&self, sale: SaleId, buyer: AccountId, path: &str, quantity: Units) -> Result<()> {
+        self.attempt(sale, buyer, path, quantity).await.inspect_err(|error| self.refusals.count(sale, error))
+    }
+
+    async fn attempt(&self, sale: SaleId, buyer: AccountId, path: &str, quantity: Units) -> Result<()> {
         let view = self.open_view(sale).await?;
         if !self.paths.is_valid(path, sale, buyer, view.now) {
             return Err(Error::BadPath);

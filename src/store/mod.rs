@@ -3,9 +3,11 @@
 mod accounts;
 mod deliveries;
 mod order_changes;
+mod order_figures;
 mod order_search;
 mod orders;
 mod payments;
+mod pictures;
 mod rejections;
 mod sales;
 mod sessions;
@@ -19,9 +21,11 @@ use dao_cache::Cache;
 pub use dao_cache::Tx;
 pub use deliveries::DeliveryDao;
 pub use order_changes::{Deadlines, History};
+pub use order_figures::OrderFigures;
 pub use order_search::{OrderFilter, OrderRecord, OrderSearch};
 pub use orders::{Holding, OrderDao};
 pub use payments::Payments;
+pub use pictures::Pictures;
 use redis_link::Link;
 pub use rejections::Rejections;
 pub use sales::SaleDao;
@@ -49,6 +53,8 @@ pub struct Store {
     pub payments: Payments,
     pub webhooks: Webhooks,
     pub search: OrderSearch,
+    pub figures: OrderFigures,
+    pub pictures: Pictures,
 }
 
 impl Store {
@@ -67,6 +73,8 @@ impl Store {
             payments: Payments(pool.clone()),
             webhooks: Webhooks(pool.clone()),
             search: OrderSearch(pool.clone()),
+            figures: OrderFigures(pool.clone()),
+            pictures: Pictures(pool.clone()),
             pool,
             cache,
         })

@@ -35,6 +35,10 @@ pub struct OrderFilter {
 }
 
 impl OrderRecord {
+    pub fn buyer_name(&self) -> &str {
+        self.login.as_deref().or(self.external_id.as_deref()).unwrap_or_default()
+    }
+
     pub fn delivery(&self) -> Option<Delivery> {
         Some(Delivery { name: self.name.clone()?, phone: self.phone.clone()?, address: self.address.clone()? })
     }

@@ -1,5 +1,7 @@
 //! Sales. A `Sale` is cached; its `Book` changes with every batch of orders and never is.
 
+use std::sync::Arc;
+
 use dao_cache::{Tx, dao};
 use sqlx::MySqlConnection;
 
@@ -17,6 +19,16 @@ impl SaleDao {
     pub async fn newest(db: &mut MySqlConnection, before: SaleId, limit: u32) -> sqlx::Result<Vec<Sale>> {
         let select = sqlx::query_as("SELECT * FROM sales WHERE id < ? ORDER BY id DESC LIMIT ?");
         select.bind(before).bind(limit).fetch_all(db).await
+    }
+
+    /// The sales that have a gate, and the newest of the others.
+    #[select]
+    pub async fn recent(db: &mut MySqlConnection, retired: u32) -> sqlx::Result<Arc<[Sale]>> {
+        let select = sqlx::query_as(
+            "(SELECT * FROM sales WHERE leftover IS NULL) \
+             UNION ALL (SELECT * FROM sales WHERE leftover IS NOT NULL ORDER BY id DESC LIMIT ?)",
+        );
+        select.bind(retired).fetch_all(db).await.map(Arc::from)
     }
 
     #[insert]

@@ -14,7 +14,7 @@ use axum::{
 use futures_util::future::BoxFuture;
 use tower::{Layer, Service};
 
-use super::{App, caller};
+use super::{App, Step, caller};
 use crate::{
     domain::{AccountId, Identity},
     shop::{Error, Limiter, Result, Subject},
@@ -66,7 +66,13 @@ impl Rule {
 
     async fn admit_account(&self, parts: &Parts) -> Result<Identity> {
         let identity = caller::identify(&self.app, parts).await?;
-        self.limiter.admit(Subject::Account(identity.account_id)).await.map(|()| identity)
+        let admitted = self.limiter.admit(Subject::Account(identity.account_id)).await;
+        if let Err(refusal) = &admitted
+            && let Some(sale) = parts.extensions.get().copied().or_else(|| Step::of(parts).map(|(sale, _)| sale))
+        {
+            self.app.shop.purchases.refusals.count(sale, refusal);
+        }
+        admitted.map(|()| identity)
     }
 }
 

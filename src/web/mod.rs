@@ -6,9 +6,10 @@ mod caller;
 mod classic;
 mod extract;
 mod health;
+mod pages;
 mod problem;
 mod server;
-mod test_checkout;
+mod snapshots;
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
@@ -18,15 +19,20 @@ use axum::{
     extract::{DefaultBodyLimit, Request},
     http::{Method, request::Parts},
     response::{IntoResponse, Response},
+    routing::any,
 };
 pub use health::worker_router;
 use ipnet::IpNet;
+pub use pages::{Locale, TEST_CHECKOUT_PATH, asset_url};
 pub use server::{bind, serve};
-pub use test_checkout::TEST_CHECKOUT_PATH;
 use tower::Service;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use self::{access_limit::AccessLimit, caller::Peer};
+use self::{
+    access_limit::AccessLimit,
+    caller::Peer,
+    snapshots::{Snapshots, Wanted},
+};
 use crate::{
     domain::{Rate, SaleId},
     shop::{Endpoint, Error, Limiter, Shop},
@@ -37,6 +43,7 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 pub struct Options {
     /// The payment callback, for the test checkout. Without it there is none.
     pub test_checkout: Option<Endpoint>,
+    pub locale: Locale,
     pub registration_open: bool,
     pub secure_cookies: bool,
     pub trusted_proxies: Vec<IpNet>,
@@ -44,6 +51,12 @@ pub struct Options {
     pub buy_limit: Rate,
     pub result_limit: Rate,
     pub registration_limit: Rate,
+}
+
+impl Options {
+    fn check_registration_open(&self) -> Result<(), Error> {
+        self.registration_open.then_some(()).ok_or(Error::Forbidden("registration is closed"))
+    }
 }
 
 pub struct Web {
@@ -65,6 +78,7 @@ pub struct Site {
     app: App,
     limits: PurchaseLimits,
     router: Router,
+    snapshots: Snapshots,
 }
 
 impl Site {
@@ -76,20 +90,23 @@ impl Site {
             buy: AccessLimit::per_account(&app, Limiter::per_node(options.buy_limit)),
             result: AccessLimit::per_account(&app, Limiter::per_node(options.result_limit)),
         };
-        let (router, mut document) =
-            api::router(&app, &limits).merge(classic::router(&app, &limits)).merge(health::router()).split_for_parts();
+        let registrations = AccessLimit::per_address(&app, shop.shared_limiter("register", options.registration_limit));
+        let (router, mut document) = api::router(&limits, &registrations)
+            .merge(classic::router(&app, &limits))
+            .merge(health::router())
+            .split_for_parts();
         api::describe_problems(&mut document);
         let docs = SwaggerUi::new("/api/docs").url("/api/openapi.json", document);
         let router = router
             .merge(docs.config(Config::from("/api/openapi.json").validator_url("none")))
-            .merge(options.test_checkout.clone().map(test_checkout::router).unwrap_or_default())
-            .fallback(async || Error::NotFound)
+            .route("/api/{*unknown}", any(async || Error::NotFound))
+            .merge(pages::router(&app, &registrations))
             .method_not_allowed_fallback(async || problem::method_not_allowed())
             .with_state(app.clone());
-        Self { app, limits, router }
+        Self { app, limits, router, snapshots: Snapshots::new() }
     }
 
-    pub async fn answer(self: Arc<Self>, mut parts: Parts, body: Body, peer: IpAddr) -> Response {
+    pub async fn answer(self: Arc<Self>, parts: Parts, body: Body, peer: IpAddr) -> Response {
         let step = Step::of(&parts);
         // Most of a crowd loses, so the sold-out map speaks before the router and the session.
         if let Some((sale, Step::Path | Step::Buy)) = step
@@ -107,16 +124,30 @@ impl Site {
                 let buyer = self.limits.result.admit_buyer(&parts);
                 async { api::result(&self.app, sale, buyer.await?, Duration::ZERO).await }.await.into_response()
             }
-            _ => {
-                parts.extensions.insert(Peer(peer));
-                let mut request = Request::from_parts(parts, body);
-                DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
-                let answering = self.router.clone().call(request);
-                let Ok(response) = Box::pin(answering).await;
-                response
+            _ if parts.method == Method::GET && is_public(parts.uri.path()) => {
+                let (wanted, generation) = (Wanted::by(&parts), self.app.shop.catalogue.generation());
+                if let Some(ready) = self.snapshots.get(&wanted, generation) {
+                    return ready;
+                }
+                let response = self.route(parts.clone(), body, peer).await;
+                Box::pin(self.snapshots.keep(&wanted, generation, response)).await
             }
+            _ => self.route(parts, body, peer).await,
         }
     }
+
+    async fn route(&self, mut parts: Parts, body: Body, peer: IpAddr) -> Response {
+        parts.extensions.insert(Peer(peer));
+        let mut request = Request::from_parts(parts, body);
+        DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
+        let Ok(response) = Box::pin(self.router.clone().call(request)).await;
+        response
+    }
+}
+
+/// Where a snapshot is worth looking for. Only a handler's own header makes one.
+fn is_public(path: &str) -> bool {
+    path == "/" || ["/sales/", "/api/sales", "/static/", "/pictures/"].iter().any(|start| path.starts_with(start))
 }
 
 /// The requests that a crowd makes.

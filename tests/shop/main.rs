@@ -8,6 +8,7 @@ mod fulfilment;
 mod harness;
 mod input;
 mod operation;
+mod pages;
 mod payments;
 mod purchase;
 mod recovery;

@@ -16,7 +16,7 @@ use utoipa_axum::{
 use super::Private;
 use crate::{
     domain::{AccountId, ExternalId, Login, Password, Role},
-    shop::{Error, Result},
+    shop::Result,
     web::{
         App,
         access_limit::AccessLimit,
@@ -25,11 +25,9 @@ use crate::{
     },
 };
 
-pub fn router(app: &App) -> OpenApiRouter<App> {
-    let registrations =
-        AccessLimit::per_address(app, app.shop.shared_limiter("register", app.options.registration_limit));
+pub fn router(registrations: &AccessLimit) -> OpenApiRouter<App> {
     OpenApiRouter::new()
-        .routes(routes!(register).layer(registrations))
+        .routes(routes!(register).layer(registrations.clone()))
         .routes(routes!(sign_in))
         .routes(routes!(sign_out))
         .routes(routes!(change_password))
@@ -78,9 +76,7 @@ struct PasswordChange {
     (status = 409, description = "`login_taken`"),
 ))]
 async fn register(State(app): State<App>, JsonBody(given): JsonBody<Credentials>) -> Result<impl IntoResponse> {
-    if !app.options.registration_open {
-        return Err(Error::Forbidden("registration is closed"));
-    }
+    app.options.check_registration_open()?;
     let login = Login::new(&given.login)?;
     let id = app.shop.accounts.register(&login, &given.password, Role::Buyer).await?;
     Ok((StatusCode::CREATED, Json(Registered { id, login: login.as_str().into() })))

@@ -28,7 +28,7 @@ use utoipa::{
 };
 use utoipa_axum::router::OpenApiRouter;
 
-use super::{App, PurchaseLimits, caller::SESSION_COOKIE, problem};
+use super::{App, PurchaseLimits, access_limit::AccessLimit, caller::SESSION_COOKIE, problem};
 use crate::domain::Page;
 
 #[derive(OpenApi)]
@@ -42,9 +42,9 @@ use crate::domain::Page;
 )]
 struct Document;
 
-pub fn router(app: &App, limits: &PurchaseLimits) -> OpenApiRouter<App> {
+pub fn router(limits: &PurchaseLimits, registrations: &AccessLimit) -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(Document::openapi())
-        .merge(accounts::router(app))
+        .merge(accounts::router(registrations))
         .merge(sales::router())
         .merge(purchase::router(limits))
         .merge(orders::router())

@@ -1,6 +1,6 @@
 //! Browsing sales.
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, http::header::CACHE_CONTROL, response::IntoResponse};
 use serde::Serialize;
 use time::OffsetDateTime;
 use utoipa::ToSchema;
@@ -13,6 +13,7 @@ use crate::{
     web::{
         App,
         extract::{Paging, Path, Query},
+        snapshots::BRIEFLY,
     },
 };
 
@@ -62,17 +63,21 @@ impl Sale {
     }
 }
 
+fn public(answer: impl Serialize) -> impl IntoResponse {
+    ([(CACHE_CONTROL, BRIEFLY)], Json(answer))
+}
+
 /// List sales, newest first
 #[utoipa::path(get, path = "/api/sales", tag = "sales", security(()), params(Paging),
     responses((status = 200, description = "A page", body = List<Sale>)))]
-async fn list_sales(State(app): State<App>, Query(paging): Query<Paging>) -> Result<Json<List<Sale>>> {
+async fn list_sales(State(app): State<App>, Query(paging): Query<Paging>) -> Result<impl IntoResponse> {
     let (before, limit) = paging.checked()?;
-    Ok(Json(List::of(app.shop.catalogue.sales(before, limit).await?, |listing| Sale::new(&app, listing))))
+    Ok(public(List::of(app.shop.catalogue.sales(before, limit).await?, |listing| Sale::new(&app, listing))))
 }
 
 /// Get a sale
 #[utoipa::path(get, path = "/api/sales/{id}", tag = "sales", security(()), params(("id" = u64, Path)),
     responses((status = 200, description = "The sale", body = Sale)))]
-async fn get_sale(State(app): State<App>, Path(id): Path<SaleId>) -> Result<Json<Sale>> {
-    Ok(Json(Sale::new(&app, app.shop.catalogue.sale(id).await?)))
+async fn get_sale(State(app): State<App>, Path(id): Path<SaleId>) -> Result<impl IntoResponse> {
+    Ok(public(Sale::new(&app, app.shop.catalogue.sale(id).await?)))
 }

@@ -77,6 +77,11 @@ impl Target<'_> {
         Ok(())
     }
 
+    pub async fn read(&self, figure: Figure, target: &str, tokens: &Path, table: &mut Table) -> anyhow::Result<()> {
+        table.add(figure, self.side, self.hammer(tokens, &[target], "get 200").await?.answered_per_s);
+        Ok(())
+    }
+
     async fn rush(&self, sale: &Sale) -> anyhow::Result<Report> {
         // The deadline leaves room for a commit per order on a slow disk.
         let report = self.stampede(&sale.tokens, &["--seconds", "1800", "rush", &sale.id.to_string()]).await?;

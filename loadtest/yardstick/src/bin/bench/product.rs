@@ -75,6 +75,11 @@ impl Product<'_> {
         target.sold_out(&scarce, table).await?;
         table.add(Figure::PeakMemory, Side::Seckill, server.peak_memory_bytes() as f64 / 1e6);
 
+        let (page, json) = (format!("/sales/{}", scarce.id), format!("/api/sales/{}", scarce.id));
+        for (figure, path) in [(Figure::SalePage, &*page), (Figure::ListPage, "/"), (Figure::SaleJson, &json)] {
+            target.read(figure, path, &lone.tokens, table).await?;
+            self.read_from_floor(figure, path, &lone.tokens, table).await?;
+        }
         table.add(Figure::Expiry, Side::Seckill, self.expiry_seconds(&plenty).await?);
 
         output_of(&mut self.command(&["audit"])?.into()).await?;
@@ -143,6 +148,21 @@ impl Product<'_> {
             millis.push(start.elapsed().as_secs_f64() * 1e3);
         }
         median(&millis).context("no lone buyer")
+    }
+
+    /// Measures a floor that serves the bytes which seckill serves at `path`.
+    async fn read_from_floor(
+        &self,
+        figure: Figure,
+        path: &str,
+        tokens: &Path,
+        table: &mut Table,
+    ) -> anyhow::Result<()> {
+        let (port, file, mut command) = (free_port()?, self.dir.join("body"), Command::new(sibling("floor")?));
+        fs::write(&file, Client::new(self.addr).call("GET", path, "").await.1)?;
+        command.arg(port.to_string()).arg(file);
+        let _floor = Process::spawn(command, &self.dir.join("floor.log"), Some(port))?;
+        Target { side: Side::Floor, port, cpu_seconds: &Vec::new }.read(figure, path, tokens, table).await
     }
 
     /// Makes all of a sold-out sale's orders due at one moment, and times the return of their units.

@@ -1,0 +1,119 @@
+//! Goods and their pictures.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::{
+    Router,
+    body::Bytes,
+    extract::{DefaultBodyLimit, Multipart, multipart::MultipartError},
+    routing::get,
+};
+
+use super::{Cursor, Operator};
+use crate::{
+    domain::{Goods, GoodsId, Invalid},
+    shop::{GoodsChange, Result},
+    web::{
+        App,
+        extract::{Path, Query},
+        pages::{Answer, Page, Paged, done, form::Form},
+    },
+};
+
+/// Well above the limit on a picture, so that a photo straight from a camera gets its message beside the field.
+const MAX_UPLOAD_BYTES: usize = 20 << 20;
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub fn router() -> Router<App> {
+    let add = async |page: Page, _: Operator, upload: Multipart| save(&page, None, upload).await;
+    let change =
+        async |page: Page, _: Operator, Paged(Path(id)), upload: Multipart| save(&page, Some(id), upload).await;
+    Router::new()
+        .route("/admin/goods", get(list))
+        .route("/admin/goods/new", get(async |page: Page, _: Operator| show(&page, &Form::default(), None)).post(add))
+        .route("/admin/goods/{id}", get(edit).post(change))
+        .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
+}
+
+#[derive(Template)]
+#[template(path = "console/goods_list.html")]
+struct List<'a> {
+    page: &'a Page,
+    items: Vec<Goods>,
+    next: Option<u64>,
+}
+
+#[derive(Template)]
+#[template(path = "console/goods.html")]
+struct Editor<'a> {
+    page: &'a Page,
+    form: &'a Form,
+    saved: Option<Goods>,
+}
+
+async fn list(page: Page, _: Operator, Paged(Query(paging)): Cursor) -> Answer {
+    let (catalogue, (before, limit)) = (&page.app.shop.catalogue, paging.checked()?);
+    let (items, next) = match page.parameter("q") {
+        Some(sku) => (catalogue.goods_with_sku(sku.trim()).await?.into_iter().collect(), None),
+        None => catalogue.all_goods(before, limit).await.map(|found| (found.items, found.next))?,
+    };
+    page.show(&List { page: &page, items, next })
+}
+
+fn show(page: &Page, form: &Form, saved: Option<Goods>) -> Answer {
+    form.show(page, &Editor { page, form, saved })
+}
+
+async fn edit(page: Page, _: Operator, Paged(Path(id)): Paged<Path<GoodsId>>) -> Answer {
+    let goods = page.app.shop.catalogue.goods(id).await?;
+    let Goods { sku, name, price, description, .. } = goods.clone();
+    let (price, description) = (page.locale().amount(price), description.unwrap_or_default());
+    show(&page, &Form::of([("sku", sku), ("name", name), ("price", price), ("description", description)]), Some(goods))
+}
+
+async fn read(mut upload: Multipart, form: &mut Form) -> Result<Bytes, MultipartError> {
+    let mut picture = Bytes::new();
+    while let Some(field) = upload.next_field().await? {
+        match field.name().unwrap_or_default().to_owned().as_str() {
+            "picture" => picture = field.bytes().await?,
+            name => form.set(name, field.text().await?),
+        }
+    }
+    Ok(picture)
+}
+
+async fn save(page: &Page, id: Option<GoodsId>, upload: Multipart) -> Answer {
+    let (catalogue, mut form) = (&page.app.shop.catalogue, Form::default());
+    let uploaded = match tokio::time::timeout(UPLOAD_TIMEOUT, read(upload, &mut form)).await {
+        Ok(Ok(picture)) if picture.is_empty() => Ok(None),
+        Ok(Ok(picture)) => catalogue.add_picture(&picture).await.map(Some),
+        _ => Err(Invalid::new("picture", "did not arrive whole").into()),
+    };
+    let (image_url, price) = (form.check(uploaded)?, form.parse("price", |typed| page.locale().parse_amount(typed)));
+    if let (Some(image_url), Some(price)) = (image_url, price) {
+        let (sku, name) = (form.get("sku").to_owned(), form.get("name").to_owned());
+        let description = form.optional("description").map(|text| text.replace("\r\n", "\n"));
+        let saved = match id {
+            None => {
+                catalogue.add_goods(Goods { id: GoodsId::default(), sku, name, price, description, image_url }).await
+            }
+            Some(id) => {
+                let image_url = image_url.map(Some).or(form.optional("remove_picture").map(|_| None));
+                let change = GoodsChange {
+                    sku: Some(sku),
+                    name: Some(name),
+                    price: Some(price),
+                    description: Some(description),
+                    image_url,
+                };
+                catalogue.change_goods(id, change).await
+            }
+        };
+        if let Some(goods) = form.check(saved)? {
+            return done(&format!("/admin/goods/{}", goods.id), "saved");
+        }
+    }
+    let saved = futures_util::future::OptionFuture::from(id.map(|id| catalogue.goods(id))).await.transpose()?;
+    show(page, &form, saved)
+}

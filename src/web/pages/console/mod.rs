@@ -1,0 +1,25 @@
+//! The console at `/admin`.
+
+mod chart;
+mod dashboard;
+mod goods;
+mod lists;
+mod orders;
+mod sales;
+
+use axum::Router;
+
+use super::Paged;
+use crate::web::{
+    App,
+    caller::Admin,
+    extract::{Paging, Query},
+};
+
+/// Every handler here takes it.
+type Operator = Paged<Admin>;
+type Cursor = Paged<Query<Paging>>;
+
+pub fn router() -> Router<App> {
+    sales::router().merge(dashboard::router()).merge(goods::router()).merge(orders::router()).merge(lists::router())
+}

@@ -1,0 +1,147 @@
+//! The list of sales, and making and editing one in the shop's time zone.
+
+use std::time::Duration;
+
+use askama::Template;
+use axum::{Router, routing::get};
+use time::OffsetDateTime;
+
+use super::{Cursor, Operator};
+use crate::{
+    domain::{Goods, SaleId, Terms, TermsChange, Units},
+    shop::Listing,
+    web::{
+        App,
+        extract::{Path, Query},
+        pages::{Answer, Page, Paged, done, form::Form},
+    },
+};
+
+const TIME_INPUT: &str = "%Y-%m-%dT%H:%M:%S";
+const SUGGESTED_GOODS: u32 = 100;
+
+pub fn router() -> Router<App> {
+    Router::new()
+        .route("/admin", get(list))
+        .route("/admin/sales/new", get(new).post(add))
+        .route("/admin/sales/{id}/edit", get(edit).post(change))
+}
+
+#[derive(Template)]
+#[template(path = "console/sales.html")]
+struct List<'a> {
+    page: &'a Page,
+    items: Vec<Listing>,
+    next: Option<u64>,
+}
+
+#[derive(Template)]
+#[template(path = "console/sale_form.html")]
+struct Editor<'a> {
+    page: &'a Page,
+    form: &'a Form,
+    saved: Option<Listing>,
+    suggestions: Vec<Goods>,
+}
+
+async fn list(page: Page, _: Operator, Paged(Query(paging)): Cursor) -> Answer {
+    let (before, limit) = paging.checked()?;
+    let found = page.app.shop.catalogue.sales(before, limit).await?;
+    page.show(&List { page: &page, items: found.items, next: found.next })
+}
+
+async fn show(page: &Page, form: &Form, saved: Option<Listing>) -> Answer {
+    let suggestions = page.app.shop.catalogue.all_goods(u64::MAX, SUGGESTED_GOODS).await?.items;
+    form.show(page, &Editor { page, form, saved, suggestions })
+}
+
+fn filled(
+    page: &Page,
+    starts_at: OffsetDateTime,
+    ends_at: OffsetDateTime,
+    most: Units,
+    pay_within: Option<u32>,
+) -> Form {
+    Form::of([
+        ("starts_at", page.locale().time(starts_at, TIME_INPUT)),
+        ("ends_at", page.locale().time(ends_at, TIME_INPUT)),
+        ("max_per_buyer", most.to_string()),
+        ("pay_within_seconds", pay_within.map(|seconds| seconds.to_string()).unwrap_or_default()),
+    ])
+}
+
+fn form_of(page: &Page, sale: &Listing) -> Form {
+    let mut form =
+        filled(page, sale.terms.starts_at, sale.terms.ends_at, sale.terms.max_per_buyer, sale.pay_within_seconds);
+    form.set("price", page.locale().amount(sale.terms.price));
+    form
+}
+
+/// The fields that both forms have. One that is as in `saved` is left out, and so keeps what a form cannot show.
+fn parse(page: &Page, form: &mut Form, saved: Option<&Form>) -> TermsChange {
+    let mut time = |name: &str| {
+        // Browsers leave out seconds that are zero.
+        let same =
+            saved.is_some_and(|saved| [form.get(name), &format!("{}:00", form.get(name))].contains(&saved.get(name)));
+        if same { None } else { form.parse(name, |typed| page.locale().parse_time(typed)) }
+    };
+    let seconds = |typed: &str| if typed.is_empty() { Some(None) } else { typed.parse().ok().map(Some) };
+    TermsChange {
+        starts_at: time("starts_at"),
+        ends_at: time("ends_at"),
+        price: form.parse("price", |typed| page.locale().parse_amount(typed)),
+        max_per_buyer: form.parse("max_per_buyer", |typed| typed.parse().ok().map(Units)),
+        pay_within_seconds: form.parse("pay_within_seconds", seconds),
+        ..TermsChange::default()
+    }
+}
+
+async fn new(page: Page, _: Operator) -> Answer {
+    let hour = Duration::from_secs(3600);
+    let next_hour = OffsetDateTime::now_utc().truncate_to_hour() + hour;
+    let mut form =
+        filled(&page, next_hour, next_hour + hour, Units(1), page.app.shop.catalogue.default_pay_within_seconds);
+    form.set("sku", page.parameter("sku").unwrap_or_default());
+    show(&page, &form, None).await
+}
+
+async fn add(page: Page, _: Operator, mut form: Form) -> Answer {
+    let catalogue = &page.app.shop.catalogue;
+    let goods = catalogue.goods_with_sku(form.get("sku").trim()).await?;
+    if goods.is_none() {
+        form.fail("sku", "no-such-goods");
+    }
+    let stock = form.parse("stock", |typed| typed.parse().ok().map(Units));
+    let TermsChange { price, max_per_buyer, starts_at, ends_at, pay_within_seconds, .. } =
+        parse(&page, &mut form, None);
+    let terms = || {
+        Some(Terms {
+            price: price?,
+            stock: stock?,
+            max_per_buyer: max_per_buyer?,
+            starts_at: starts_at?,
+            ends_at: ends_at?,
+            paused: false,
+        })
+    };
+    if let (Some(goods), Some(terms), true) = (goods, terms(), form.is_good())
+        && let Some(sale) = form.check(catalogue.add_sale(goods.id, terms, pay_within_seconds).await)?
+    {
+        return done(&format!("/admin/sales/{}", sale.id), "saved");
+    }
+    show(&page, &form, None).await
+}
+
+async fn edit(page: Page, _: Operator, Paged(Path(id)): Paged<Path<SaleId>>) -> Answer {
+    let sale = page.app.shop.catalogue.sale(id).await?;
+    show(&page, &form_of(&page, &sale), Some(sale)).await
+}
+
+async fn change(page: Page, _: Operator, Paged(Path(id)): Paged<Path<SaleId>>, mut form: Form) -> Answer {
+    let (catalogue, sale) = (&page.app.shop.catalogue, page.app.shop.catalogue.sale(id).await?);
+    let change = parse(&page, &mut form, Some(&form_of(&page, &sale)));
+    if form.is_good() && form.check(catalogue.change_sale(id, change).await)?.is_some() {
+        return done(&format!("/admin/sales/{id}"), "saved");
+    }
+    show(&page, &form, Some(sale)).await
+}

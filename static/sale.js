@@ -1,0 +1,135 @@
+/** The sale page: its countdown, its live stock and its button. */
+import { all, backOff, countdown, now, visitor, visitorMet, write } from "./common.js";
+import { buy, standing } from "./purchase.js";
+
+const [root, badge, timer, timerLabel, timerValue, form, outcome, returning, orderLink, left, price] = [
+  "#sale", "#state", "#timer", "#timer-label", "#timer-value", "#buy", "#outcome", "#returning", "#order", "[data-left]",
+  "[data-price]",
+].map((selector) => all(selector)[0]);
+const button = /** @type {HTMLButtonElement} */ (all("#button")[0]);
+const bar = /** @type {HTMLProgressElement} */ (all("progress")[0]);
+const quantity = /** @type {HTMLInputElement | undefined} */ (all("#quantity")[0]);
+const texts = /** @type {HTMLTemplateElement} */ (all("#texts")[0]).content;
+const { id = "", signIn = "", zone } = root.dataset;
+const { lang } = document.documentElement;
+const [numbers, times] = [new Intl.NumberFormat("en"), new Intl.DateTimeFormat(lang, { timeStyle: "medium", timeZone: zone })];
+const otherTabs = new BroadcastChannel(`sale-${id}`);
+
+let sale = {
+  paused: root.dataset.paused === "true",
+  available: Number(root.dataset.available),
+  stock: Number(root.dataset.stock),
+  startsAt: Number(root.dataset.startsAt),
+  endsAt: Number(root.dataset.endsAt),
+  price: price.textContent ?? "",
+  mayReturn: false,
+  returnsAt: /** @type {number | null} */ (null),
+};
+/** @type {import("./purchase.js").Standing} */
+let mine = { say: "" };
+let busy = false;
+let shownState = "";
+
+/** @param {string} key */
+const text = (key) => texts.getElementById(key)?.textContent ?? "";
+
+/** By the clock, so that the button comes on at the very start and not at the next event. */
+function state() {
+  if (now() >= sale.endsAt) return "ended";
+  if (now() < sale.startsAt) return "upcoming";
+  return sale.paused ? "paused" : sale.available > 0 ? "open" : "sold_out";
+}
+
+function render() {
+  const current = state();
+  // A refusal is out of date once the sale is open again.
+  if (current === "open" && shownState !== "open" && shownState && !mine.order && !busy) mine = { say: "" };
+  shownState = current;
+  write(badge, text(`state-${current}`));
+  badge.className = `badge ${current}`;
+  write(price, sale.price);
+  Object.assign(bar, { max: sale.stock || 1, value: sale.available });
+  write(left, (left.dataset.left ?? "").replace("[left]", numbers.format(sale.available)).replace("[stock]", numbers.format(sale.stock)));
+  timer.hidden = current === "ended";
+  write(timerLabel, text(current === "upcoming" ? "starts-in" : "ends-in"));
+  write(timerValue, countdown(current === "upcoming" ? sale.startsAt : sale.endsAt));
+
+  const mustSignIn = !visitor.role && current !== "ended";
+  write(button, text(`button-${mustSignIn ? "sign-in" : busy ? "busy" : current}`));
+  // While busy it stays enabled, or it would lose the keyboard's focus.
+  button.disabled = !mustSignIn && !busy && current !== "open";
+  button.ariaDisabled = busy ? "true" : null;
+  const hadFocus = document.activeElement === button;
+  form.hidden = Boolean(mine.order);
+  orderLink.hidden = !mine.order;
+  if (mine.order) orderLink.setAttribute("href", `/orders/${mine.order}`);
+  if (mine.order && hadFocus) orderLink.focus();
+
+  outcome.hidden = !mine.say;
+  outcome.className = ["unpaid", "paid"].includes(mine.say) ? "note good" : "note";
+  write(outcome, text(`say-${mine.say}`));
+  returning.hidden = !(current === "sold_out" && sale.mayReturn && !mine.order);
+  write(returning, sale.returnsAt ? text("say-may-return-at").replace("[time]", times.format(sale.returnsAt)) : text("say-may-return"));
+}
+
+/** @param {string} say */
+function meanwhile(say) {
+  mine = { say };
+  render();
+}
+
+let turn = 0;
+
+/** Only the latest question's answer counts, so a slow look cannot undo a purchase. */
+async function look() {
+  if (busy || !visitor.role) return;
+  const myTurn = ++turn;
+  const found = await standing(id, (say) => myTurn === turn && meanwhile(say));
+  if (myTurn !== turn) return;
+  if (found.signedOut) visitor.role = null;
+  if (found.say || mine.say === "queued") mine = found;
+  render();
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (!visitor.role) return location.assign(signIn);
+  if (busy) return;
+  [busy, turn] = [true, turn + 1];
+  meanwhile("");
+  mine = await buy(id, quantity?.valueAsNumber ?? 1, meanwhile);
+  busy = false;
+  if (mine.signedOut) return location.assign(signIn);
+  otherTabs.postMessage("bought");
+  render();
+});
+
+/** @type {EventSource | undefined} */
+let events;
+
+/** A hidden tab gives up its connection: a browser has only six for a site. */
+function listen(attempt = 0) {
+  events?.close();
+  if (document.hidden) return;
+  const source = (events = new EventSource(`/sales/${id}/live`));
+  source.onmessage = ({ data }) => {
+    [sale, attempt] = [JSON.parse(data), 0];
+    render();
+  };
+  source.onerror = async () => {
+    source.close();
+    await backOff(attempt + 2);
+    if (events === source) listen(attempt + 1);
+  };
+}
+
+await visitorMet;
+render();
+setInterval(render, 50);
+listen();
+look();
+otherTabs.onmessage = look;
+document.addEventListener("visibilitychange", () => {
+  listen();
+  if (!document.hidden) look();
+});
