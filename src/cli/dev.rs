@@ -43,7 +43,8 @@ pub struct Dev {
 impl Dev {
     pub async fn run(mut self) -> anyhow::Result<()> {
         let (stopping, listener) = (stop_signal()?, bind(self.site.listen)?);
-        let address = format!("http://{}", reachable(listener.local_addr()?));
+        self.site.listen = listener.local_addr()?;
+        let address = format!("http://{}", reachable(self.site.listen));
         let test_checkout = add_test_checkout(&mut self.site, &address)?;
         let (dir, given) = (self.dir.clone(), [self.database_url, self.redis_url, self.amqp_url]);
         let private = spawn_blocking(move || PrivateServers::start(&dir, given)).await??;

@@ -96,17 +96,23 @@ impl Accounts {
         let account = self.get(self.sessions.identify(token).await?.account_id).await?;
         let login = account.login.ok_or(Error::Forbidden("this account has no password"))?;
         new.check_length("new_password")?;
-        self.verify(&Login::new(&login)?, current, from).await.map_err(|error| match error {
+        let verified = self.verify(&Login::new(&login)?, current, from).await.map_err(|error| match error {
             Error::WrongLogin => Invalid::new("current_password", "is wrong").into(),
             other => other,
         })?;
-        self.change(account.id, &AccountChange::PasswordHash(self.hash("new_password", new).await?), Some(token)).await
+        // An operator's reset that comes meanwhile must stand: the current password may have been stolen.
+        let change = AccountChange::PasswordHash {
+            new: self.hash("new_password", new).await?,
+            replacing: verified.password_hash,
+        };
+        self.change(account.id, &change, Some(token)).await
     }
 
     /// Ends every session of the account.
     pub async fn reset_password(&self, id: AccountId, password: &Password) -> Result<()> {
         self.get(id).await?.login.ok_or(Error::Forbidden("this account has no login to go with a password"))?;
-        self.change(id, &AccountChange::PasswordHash(self.hash("password", password).await?), None).await
+        let change = AccountChange::PasswordHash { new: self.hash("password", password).await?, replacing: None };
+        self.change(id, &change, None).await
     }
 
     /// Blocking ends the account's sessions and leaves its orders as they are.
@@ -123,7 +129,7 @@ impl Accounts {
     async fn change(&self, id: AccountId, change: &AccountChange, keep: Option<Token>) -> Result<()> {
         retrying(|| async move {
             let mut tx = self.store.begin().await?;
-            self.store.accounts.change_in(&mut tx, id, change).await?;
+            self.store.accounts.change_in(&mut tx, id, change).await?.then_some(()).ok_or(Error::Unauthenticated)?;
             self.store.sessions.delete_others_in(&mut tx, id, keep.map(sessions::hash)).await?;
             Ok(tx.commit().await?)
         })

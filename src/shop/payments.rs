@@ -27,9 +27,11 @@ impl Lifecycle {
             return Ok(());
         }
         let known = self.store().payments.get(&payment.payment_id).await?.ok_or(Error::Unavailable)?;
-        (known.order_id == payment.order_id && known.amount == payment.amount)
-            .then_some(())
-            .ok_or(Error::PaymentConflict)
+        if known.order_id != payment.order_id || known.amount != payment.amount {
+            tracing::error!(payment.payment_id, payment.order_id, %payment.amount, "a known payment came with other details");
+            return Err(Error::PaymentConflict);
+        }
+        Ok(())
     }
 
     /// Returns false if the payment is known already.
@@ -69,15 +71,10 @@ impl Lifecycle {
         .await
     }
 
-    /// The provider says that it gave a payment back.
-    pub async fn receive_refund(&self, payment_id: &str, order_id: Option<&str>, amount: Option<Money>) -> Result<()> {
-        let Some(payment) = self.store().payments.get(payment_id.trim()).await? else {
-            let (order_id, amount) = order_id.zip(amount).ok_or(Error::NotFound)?;
-            if self.record_early_refund(&ReportedPayment::new(payment_id, order_id, amount)?).await? {
-                return Ok(());
-            }
-            return Box::pin(self.receive_refund(payment_id, None, Some(amount))).await;
-        };
+    /// The provider says that it gave a payment back. If this overtook the payment's own report, it is not found, and
+    /// the provider sends it again.
+    pub async fn receive_refund(&self, payment_id: &str, amount: Option<Money>) -> Result<()> {
+        let payment = self.store().payments.get(payment_id.trim()).await?.ok_or(Error::NotFound)?;
         if amount.is_some_and(|amount| amount != payment.amount) {
             return Err(Invalid::new("data.amount", "must be the payment's whole amount").into());
         }
@@ -91,20 +88,6 @@ impl Lifecycle {
             }
             _ => self.settle_refund(&payment.payment_id, Actor::Checkout).await.map(drop),
         }
-    }
-
-    /// A refund can overtake its payment's callback, which must then not pay the order. False if that came after all.
-    async fn record_early_refund(&self, payment: &ReportedPayment) -> Result<bool> {
-        retrying(|| async move {
-            let (payments, mut tx) = (&self.store().payments, self.store().begin().await?);
-            match payments.insert_in(&mut tx, payment, None).await {
-                Err(error) if is_duplicate(&error) => return Ok(false),
-                inserted => inserted?,
-            }
-            payments.refund_in(&mut tx, &payment.payment_id, Actor::Checkout).await?;
-            Ok(tx.commit().await.map(|()| true)?)
-        })
-        .await
     }
 
     /// Takes a payment off the list of refunds due.

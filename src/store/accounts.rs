@@ -18,7 +18,11 @@ pub struct Credentials {
 }
 
 pub enum AccountChange {
-    PasswordHash(String),
+    /// With `replacing`, only if the account still has that hash.
+    PasswordHash {
+        new: String,
+        replacing: Option<String>,
+    },
     Blocked(bool),
 }
 
@@ -64,16 +68,18 @@ impl Accounts {
         select.bind(prefix + "%").fetch_all(&self.0).await
     }
 
-    pub async fn change_in(&self, tx: &mut Tx, id: AccountId, change: &AccountChange) -> sqlx::Result<()> {
+    /// Returns whether it applied.
+    pub async fn change_in(&self, tx: &mut Tx, id: AccountId, change: &AccountChange) -> sqlx::Result<bool> {
         let update = match change {
-            AccountChange::PasswordHash(hash) => {
-                sqlx::query("UPDATE accounts SET password_hash = ? WHERE id = ?").bind(hash)
+            AccountChange::PasswordHash { new, replacing } => {
+                let update = "UPDATE accounts SET password_hash = ? WHERE password_hash <=> COALESCE(?, password_hash) AND id = ?";
+                sqlx::query(update).bind(new).bind(replacing)
             }
             AccountChange::Blocked(blocked) => {
                 sqlx::query("UPDATE accounts SET blocked = ? WHERE id = ?").bind(blocked)
             }
         };
-        update.bind(id).execute(&mut **tx).await.map(drop)
+        Ok(update.bind(id).execute(&mut **tx).await?.rows_affected() == 1)
     }
 
     pub async fn get(&self, id: AccountId) -> sqlx::Result<Option<Account>> {

@@ -81,25 +81,30 @@ impl OrderSearch {
         }
         if let Some(text) = &filter.text {
             index = "PRIMARY";
-            conditions.push(format!("o.id IN ({})", list(self.matching(text.trim(), before).await?)));
+            let ids = self.matching(text.trim(), &conditions.join(" AND "), limit).await?;
+            conditions.push(format!("o.id IN ({})", list(ids)));
         }
         let query = select(index, &conditions.join(" AND "), &format!("ORDER BY o.id DESC LIMIT {limit}"));
         sqlx::query_as(query).persistent(false).fetch_all(&self.0).await
     }
 
-    /// Never empty: no order has the id 0.
-    async fn matching(&self, text: &str, before: u64) -> sqlx::Result<Vec<u64>> {
-        let select = sqlx::query_scalar(
-            "SELECT id FROM (\
-             SELECT o.id FROM accounts a JOIN orders o ON o.buyer_id = a.id WHERE a.login = ? \
-             UNION SELECT o.id FROM accounts a JOIN orders o ON o.buyer_id = a.id WHERE a.external_id = ? \
-             UNION SELECT CAST(order_id AS UNSIGNED) FROM payments WHERE payment_id = ? \
-             UNION SELECT order_id FROM deliveries WHERE name = ? \
-             UNION SELECT order_id FROM deliveries WHERE phone = ?) found WHERE id < ? ORDER BY id DESC LIMIT 10000",
-        );
+    /// The newest `limit` of each kind of match. Never empty: no order has the id 0.
+    async fn matching(&self, text: &str, condition: &str, limit: u32) -> sqlx::Result<Vec<u64>> {
+        let kinds = [
+            ("accounts m", "o.buyer_id = m.id", "m.login", "o.id"),
+            ("accounts m", "o.buyer_id = m.id", "m.external_id", "o.id"),
+            ("payments m", "o.id = CAST(m.order_id AS UNSIGNED)", "m.payment_id", "o.id"),
+            ("deliveries m FORCE INDEX (by_name)", "o.id = m.order_id", "m.name", "m.order_id"),
+            ("deliveries m FORCE INDEX (by_phone)", "o.id = m.order_id", "m.phone", "m.order_id"),
+        ];
+        let selects = kinds.map(|(table, link, column, id)| {
+            let rows = format!("{table} STRAIGHT_JOIN orders o ON {link} WHERE {column} = ? AND {condition}");
+            format!("(SELECT o.id FROM {rows} ORDER BY {id} DESC LIMIT {limit})")
+        });
+        let select = sqlx::query_scalar(AssertSqlSafe(selects.join(" UNION "))).persistent(false);
         let login = Login::new(text).ok();
         let select = select.bind(login.as_ref().map(Login::as_str)).bind(text).bind(text).bind(text).bind(text);
-        let mut ids: Vec<u64> = select.bind(before).fetch_all(&self.0).await?;
+        let mut ids: Vec<u64> = select.fetch_all(&self.0).await?;
         ids.push(text.parse().unwrap_or(0));
         Ok(ids)
     }

@@ -42,10 +42,14 @@ impl Webhooks {
         insert.bind(kind).bind(order_id).bind(body).execute(&mut **tx).await.map(drop)
     }
 
-    /// Takes webhooks that are due. Nobody else takes them for `lease`, unless their fate is recorded before.
+    /// Takes webhooks that are due, each order's in turn. Nobody else takes them for `lease`, unless their fate is
+    /// recorded before.
     pub async fn claim(&self, count: usize, lease: Duration) -> sqlx::Result<Vec<Webhook>> {
-        let select =
-            sqlx::query_as("SELECT * FROM webhooks WHERE next_attempt_at <= NOW(6) ORDER BY next_attempt_at LIMIT ?");
+        let select = sqlx::query_as(
+            "SELECT * FROM webhooks w WHERE next_attempt_at <= NOW(6) AND NOT EXISTS (SELECT 1 FROM webhooks earlier \
+             WHERE earlier.order_id = w.order_id AND earlier.id < w.id AND earlier.next_attempt_at IS NOT NULL) \
+             ORDER BY next_attempt_at LIMIT ?",
+        );
         let (due, mut claimed): (Vec<Webhook>, _) = (select.bind(count as u64).fetch_all(&self.0).await?, Vec::new());
         for webhook in due {
             let update = sqlx::query(

@@ -18,6 +18,7 @@ export async function openShop(settings) {
   const words = ["dev", "--dir", dir, "--listen", "127.0.0.1:0"];
   const server = spawn(process.env.SECKILL ?? "target/debug/seckill", words, { env, stdio: ["ignore", "pipe", "inherit"] });
   process.on("exit", () => server.kill());
+  for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
   const url = await new Promise((resolve, reject) => {
     createInterface(server.stdout).on("line", (line) => line.includes("selling at") && resolve(line.split(" ").at(-1)));
     server.on("exit", () => reject(new Error("seckill dev did not start")));

@@ -37,7 +37,9 @@ async fn delivery_details_reach_the_webhooks_and_the_export_and_no_log() {
     let from_checkout = json!({"order_id": orders[1], "payment_id": "pay-1", "amount": 500, "delivery": typed});
     buyers[1].callback("payment.succeeded", from_checkout).await.expect(204);
     assert_eq!(buyers[1].get("/api/orders").await.body["items"][0]["delivery"], delivery);
-    put(&buyers[1], &path(1), json!({"name": "Ada", "phone": "1", "address": "Elsewhere Lane"})).await.expect(200);
+    put(&buyers[1], &path(1), json!({"name": "Ada", "phone": "02112345678", "address": "Elsewhere Lane"}))
+        .await
+        .expect(200);
     assert_eq!(warehouse.event("order.delivery_changed").await["delivery"]["name"], "Ada");
     shop.admin.act(&format!("/api/admin/orders/{}/refund", orders[1])).await.expect(200);
     assert_eq!(warehouse.event("order.refunded").await["payment_id"], "pay-1");
@@ -48,6 +50,7 @@ async fn delivery_details_reach_the_webhooks_and_the_export_and_no_log() {
 
     let export = shop.admin.get(&format!("/api/admin/sales/{sale}/orders.csv")).await.text;
     assert!(export.contains(",'=张三,'+86 13800138000,\"北京市海淀区\nBuilding \"\"7\"\", Flat 2\"\r\n"));
+    assert!(export.contains(",Ada,'02112345678,"));
     for private in ["张三", "13800138000", "Flat 2", "Elsewhere Lane", "hunter2", &WEBHOOK_SECRET[6..]] {
         assert!(!shop.log().contains(private), "{private} is in the log");
     }
@@ -60,19 +63,27 @@ async fn a_failed_webhook_is_listed_backs_off_and_keeps_its_id() {
     let shop = Setup::with_checkout().reporting_to(&warehouse).start().await;
     let order = shop.buyer().order(shop.sale(1).await).await;
     shop.admin.pay(&order, "pay-1", 500).await.expect(204);
+    shop.admin.act(&format!("/api/admin/orders/{order}/refund")).await.expect(200);
     let failures = async || shop.admin.all("/api/admin/webhooks?").await;
     within(15.0, "a second attempt", async || failures().await.first().is_some_and(|failed| failed["attempts"] == 2))
         .await;
     let failed = failures().await.remove(0);
     assert_eq!([&failed["type"], &failed["last_error"]], ["order.paid", "HTTP 500 Internal Server Error"]);
-    assert!(shop.servers.number("SELECT TIMESTAMPDIFF(SECOND, created_at, next_attempt_at) FROM webhooks").await >= 35);
+    assert!(
+        shop.servers
+            .number("SELECT TIMESTAMPDIFF(SECOND, created_at, next_attempt_at) FROM webhooks WHERE attempts > 0")
+            .await
+            >= 35
+    );
 
     *warehouse.answer.lock() = Some(204);
     shop.admin.act(&format!("/api/admin/webhooks/{}/retry", failed["id"].as_str().unwrap())).await.expect(202);
-    within(3.0, "delivered", async || failures().await.is_empty()).await;
+    // The refund has waited for its turn.
+    warehouse.event("order.refunded").await;
+    assert!(failures().await.is_empty());
     let ids: Vec<Value> =
         warehouse.received.lock().iter().map(|(sent, _)| sent["webhook-id"].to_str().unwrap().into()).collect();
-    assert_eq!(ids, [(); 3].map(|()| failed["id"].clone()));
+    assert_eq!(ids[..ids.len() - 1], [(); 3].map(|()| failed["id"].clone()));
 }
 
 #[tokio::test]
@@ -165,4 +176,18 @@ async fn a_new_password_or_a_block_ends_sessions_on_every_node() {
     block(&json!(1), true).await.expect(403);
     block(&id, false).await.expect(200);
     sign_in(0, "third one").await;
+}
+
+#[tokio::test]
+async fn an_operators_reset_outlasts_a_password_change_that_is_under_way() {
+    let shop = Shop::start().await;
+    for login in ["first", "second", "third"] {
+        let id = shop.anonymous(1).register(login, PASSWORD).await.expect(201)["id"].take();
+        let (thief, reset) =
+            (shop.anonymous(1).sign_in(login, PASSWORD).await, format!("/api/admin/accounts/{id}/password"));
+        let change = json!({"current_password": PASSWORD, "new_password": "the thief's"});
+        let reset = put(&shop.admin, &reset, json!({"password": "the operator's"}));
+        tokio::join!(put(&thief, "/api/accounts/current/password", change), reset).1.expect(204);
+        shop.anonymous(0).sign_in(login, "the operator's").await;
+    }
 }

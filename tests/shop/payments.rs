@@ -183,8 +183,9 @@ async fn a_refund_puts_units_back_only_if_the_operator_says_so() {
 
     // A refund that overtakes its payment.
     let early = json!({"payment_id": "early", "order_id": orders[3], "amount": 500});
-    shop.admin.callback("payment.refunded", early).await.expect(204);
+    shop.admin.callback("payment.refunded", early.clone()).await.expect(404);
     shop.admin.pay(&orders[3], "early", 500).await.expect(204);
-    assert_eq!(buyers[3].status(&orders[3]).await, "unpaid");
+    shop.admin.callback("payment.refunded", early).await.expect(204);
+    within(1.0, "refunded", async || buyers[3].status(&orders[3]).await == "refunded").await;
     shop.assert_balanced();
 }

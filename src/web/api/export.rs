@@ -44,7 +44,8 @@ pub fn router() -> OpenApiRouter<App> {
 
 /// Export a sale's orders
 ///
-/// Streamed, in UTF-8 with a byte order mark. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+/// Streamed, in UTF-8 with a byte order mark. Text that a spreadsheet would run as a formula, or spoil as a
+/// number, gets a leading apostrophe.
 #[utoipa::path(get, path = "/api/admin/sales/{id}/orders.csv", tag = "admin", params(("id" = u64, Path)),
     responses((status = 200, description = "One order a row", body = str, content_type = "text/csv")))]
 async fn export_orders(State(app): State<App>, _: Admin, Path(sale): Path<SaleId>) -> Result<impl IntoResponse> {
@@ -69,5 +70,11 @@ fn lines(rows: impl IntoIterator<Item = impl Iterator<Item = String>>) -> Vec<u8
 
 fn text(typed: Option<&str>) -> String {
     let typed = typed.unwrap_or_default();
-    if typed.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) { format!("'{typed}") } else { typed.into() }
+    // A spreadsheet drops a number's leading zeros, and rounds a long one.
+    let mangled = typed.bytes().all(|digit| digit.is_ascii_digit()) && (typed.starts_with('0') || typed.len() > 11);
+    if mangled || typed.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+        format!("'{typed}")
+    } else {
+        typed.into()
+    }
 }

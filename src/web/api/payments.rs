@@ -60,6 +60,7 @@ struct CallbackData {
     responses(
     (status = 204, description = "Recorded: the order is paid, or the payment is due for refund"),
     (status = 401, description = "The signature is wrong or over five minutes old, or no secret is set"),
+    (status = 404, description = "A refund of a payment that was not reported yet"),
     (status = 409, description = "`payment_conflict`: this `payment_id` came with another order or amount before"),
 ))]
 async fn payment_callback(State(app): State<App>, request: Request) -> Result<StatusCode> {
@@ -72,7 +73,7 @@ async fn payment_callback(State(app): State<App>, request: Request) -> Result<St
     let Callback { r#type, data: CallbackData { payment_id, order_id, amount, delivery } } =
         extract::parse_json(&body)?;
     if r#type == "payment.refunded" {
-        app.shop.lifecycle.receive_refund(&payment_id, order_id.as_deref(), amount).await?;
+        app.shop.lifecycle.receive_refund(&payment_id, amount).await?;
         return Ok(StatusCode::NO_CONTENT);
     }
     let missing = |field: &str| Invalid::new(field, "is missing");
