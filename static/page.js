@@ -1,5 +1,7 @@
-/** Every page: the chosen language, the visitor's links, and countdowns. */
+/** Every page: the chosen language, the visitor's links, countdowns, and forms that are sent once. */
 import { all, countdown, meetVisitor, now, visitor, visitorMet, write } from "./common.js";
+
+const RESEND_AFTER_MS = 10_000;
 
 // A shared page is made without cookies, so it may not be in the language that this visitor chose.
 const chosen = document.cookie.match(/(?:^|; )language=(en|zh-CN)/)?.[1];
@@ -18,11 +20,20 @@ function tick() {
     if (card && now() >= untilMs) {
       const [badge] = all(".badge", card);
       write(badge, badge.dataset[timer.dataset.then ?? ""] ?? "");
-      badge.className = timer.dataset.then === "opened" ? "badge open" : "badge";
+      badge.className = `badge ${timer.dataset.then}`;
       timer.parentElement?.remove();
     }
   }
 }
+
+// A second click while a form is on its way would send it twice.
+let sentAtMs = -Infinity;
+addEventListener("pageshow", () => (sentAtMs = -Infinity));
+addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
+  if (performance.now() - sentAtMs < RESEND_AFTER_MS) event.preventDefault();
+  else sentAtMs = performance.now();
+});
 
 await visitorMet;
 tick();

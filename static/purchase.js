@@ -34,20 +34,20 @@ export async function standing(sale, meanwhile) {
 
 /**
  * @param {string} sale
- * @param {number} quantity
+ * @param {{ quantity: number, price: number }} wanted The price is the one on the screen at the click.
  * @param {(say: string) => void} meanwhile
  * @returns {Promise<Standing>}
  */
-export async function buy(sale, quantity, meanwhile) {
+export async function buy(sale, { quantity, price }, meanwhile) {
   let [path, refusal] = ["", "failed"];
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
     let answer = path ? null : await ask("GET", `/api/sales/${sale}/path`);
     path ||= answer?.body.path ?? "";
-    if (path || !answer) answer = await ask("POST", `/api/sales/${sale}/buy/${path}?quantity=${quantity}`);
+    if (path || !answer) answer = await ask("POST", `/api/sales/${sale}/buy/${path}?quantity=${quantity}&price=${price}`);
     const { code } = answer.body;
     if (code === "bad_path") path = "";
     if (answer.status === 202) meanwhile("queued");
-    if (["sold_out", "not_enough_left", "paused", "ended"].includes(code)) refusal = code;
+    if (["sold_out", "not_enough_left", "paused", "ended", "price_changed", "invalid"].includes(code)) refusal = code;
     // Sending a buy again is safe: there is one order a buyer.
     if (!isPassing(answer) && code !== "bad_path" && code !== "not_started") break;
     if (code !== "not_started") meanwhile("retrying");
@@ -55,5 +55,5 @@ export async function buy(sale, quantity, meanwhile) {
   }
   // Even "sold out" may be the answer to a winner whose first answer was lost.
   const found = await standing(sale, meanwhile);
-  return { ...found, say: found.order || found.signedOut ? found.say : refusal === "failed" && found.say ? found.say : refusal };
+  return found.order || found.signedOut || (found.say && refusal === "failed") ? found : { say: refusal };
 }

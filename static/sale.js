@@ -4,7 +4,7 @@ import { buy, standing } from "./purchase.js";
 
 const [root, badge, timer, timerLabel, timerValue, form, outcome, returning, orderLink, left, price] = [
   "#sale", "#state", "#timer", "#timer-label", "#timer-value", "#buy", "#outcome", "#returning", "#order", "[data-left]",
-  "[data-price]",
+  ".price strong",
 ].map((selector) => all(selector)[0]);
 const button = /** @type {HTMLButtonElement} */ (all("#button")[0]);
 const bar = /** @type {HTMLProgressElement} */ (all("progress")[0]);
@@ -12,7 +12,7 @@ const quantity = /** @type {HTMLInputElement | undefined} */ (all("#quantity")[0
 const texts = /** @type {HTMLTemplateElement} */ (all("#texts")[0]).content;
 const { id = "", signIn = "", zone } = root.dataset;
 const { lang } = document.documentElement;
-const [numbers, times] = [new Intl.NumberFormat("en"), new Intl.DateTimeFormat(lang, { timeStyle: "medium", timeZone: zone })];
+const [numbers, times] = [new Intl.NumberFormat("en"), new Intl.DateTimeFormat(lang, { dateStyle: "medium", timeStyle: "short", timeZone: zone })];
 const otherTabs = new BroadcastChannel(`sale-${id}`);
 
 let sale = {
@@ -21,7 +21,9 @@ let sale = {
   stock: Number(root.dataset.stock),
   startsAt: Number(root.dataset.startsAt),
   endsAt: Number(root.dataset.endsAt),
-  price: price.textContent ?? "",
+  price: Number(root.dataset.price),
+  priceText: price.textContent ?? "",
+  most: Number(root.dataset.most),
   mayReturn: false,
   returnsAt: /** @type {number | null} */ (null),
 };
@@ -47,7 +49,10 @@ function render() {
   shownState = current;
   write(badge, text(`state-${current}`));
   badge.className = `badge ${current}`;
-  write(price, sale.price);
+  write(price, sale.priceText);
+  // The saving was worked out for the price that the page came with.
+  for (const saving of all(".off")) saving.hidden = sale.price !== Number(root.dataset.price);
+  if (quantity) quantity.max = String(sale.most);
   Object.assign(bar, { max: sale.stock || 1, value: sale.available });
   write(left, (left.dataset.left ?? "").replace("[left]", numbers.format(sale.available)).replace("[stock]", numbers.format(sale.stock)));
   timer.hidden = current === "ended";
@@ -97,7 +102,8 @@ form.addEventListener("submit", async (event) => {
   if (busy) return;
   [busy, turn] = [true, turn + 1];
   meanwhile("");
-  mine = await buy(id, quantity?.valueAsNumber ?? 1, meanwhile);
+  mine = await buy(id, { quantity: quantity?.valueAsNumber ?? 1, price: sale.price }, meanwhile);
+  if (mine.say === "price_changed") listen();
   busy = false;
   if (mine.signedOut) return location.assign(signIn);
   otherTabs.postMessage("bought");
@@ -129,6 +135,8 @@ setInterval(render, 50);
 listen();
 look();
 otherTabs.onmessage = look;
+// An unpaid order can expire, or be paid or cancelled elsewhere.
+setInterval(() => mine.say === "unpaid" && !document.hidden && look(), 8000 + 4000 * Math.random());
 document.addEventListener("visibilitychange", () => {
   listen();
   if (!document.hidden) look();

@@ -41,7 +41,8 @@ button-ended = Sale ended
 button-sign-in = Sign in to buy
 button-busy = Buying…
 quantity = Quantity
-rule-limit = One order per person, of up to { $value }.
+rule-one = One per person.
+rule-limit = Up to { $value } per person, in one order.
 rule-pay = Pay within { $value }, or it goes back on sale.
 needs-script = Buying needs JavaScript. Please turn it on and reload.
 see-order = See your order
@@ -52,6 +53,8 @@ say-paid = You got it, and it is paid for.
 say-closed = Your order in this sale is closed. It is one order per person.
 say-sold_out = Sorry, others were quicker. It is sold out.
 say-not_enough_left = Fewer than that are left. Try a smaller quantity.
+say-price_changed = The price has just changed, so nothing was bought. Check it and press again.
+say-invalid = That is more than one person may buy. Try a smaller quantity.
 say-paused = The sale is paused. Stay here; the button comes back by itself.
 say-ended = Sorry, the sale has ended.
 say-failed = That did not go through, and nothing was bought. Please try again.
@@ -82,6 +85,7 @@ wrong-login = The login or the password is wrong.
 too-many-attempts = Too many attempts. Please wait a few minutes.
 account-blocked = This account is blocked.
 done-signed-out = You are signed out.
+done-nothing = You were signed out, so nothing was changed. Sign in and try again.
 done-password = Your password is changed.
 
 ## Orders

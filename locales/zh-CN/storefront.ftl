@@ -2,8 +2,8 @@
 
 skip = 跳到正文
 nav-shop = 商店
-console = 管理后台
-my-orders = 我的订单
+console = 后台
+my-orders = 订单
 account = 账户
 sign-in = 登录
 other-language = English
@@ -41,6 +41,7 @@ button-ended = 活动已结束
 button-sign-in = 登录后抢购
 button-busy = 抢购中…
 quantity = 数量
+rule-one = 每人限购一件。
 rule-limit = 每人限购一单，最多 { $value } 件。
 rule-pay = 请在 { $value }内付款，逾期将重新上架。
 needs-script = 抢购需要 JavaScript，请开启后刷新页面。
@@ -52,6 +53,8 @@ say-paid = 你已抢到并完成付款。
 say-closed = 你在本场活动的订单已关闭，每人限购一单。
 say-sold_out = 很遗憾，已被抢光。
 say-not_enough_left = 剩余数量不足，请减少数量后再试。
+say-price_changed = 价格刚刚发生变化，本次未下单。请确认价格后再试。
+say-invalid = 超出了每人限购数量，请减少数量后再试。
 say-paused = 活动已暂停，恢复后按钮会自动可用。
 say-ended = 很遗憾，活动已结束。
 say-failed = 没有抢购成功，也未产生订单，请再试一次。
@@ -82,6 +85,7 @@ wrong-login = 账号或密码不正确。
 too-many-attempts = 尝试次数过多，请几分钟后再试。
 account-blocked = 该账户已被停用。
 done-signed-out = 你已退出登录。
+done-nothing = 登录已失效，刚才的操作未生效。请登录后重试。
 done-password = 密码已修改。
 
 ## Orders

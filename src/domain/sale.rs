@@ -64,6 +64,7 @@ words!(
         SoldOut = "sold_out",
         AlreadyBought = "already_bought",
         NotEnoughLeft = "not_enough_left",
+        PriceChanged = "price_changed",
     }
 );
 

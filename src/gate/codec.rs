@@ -45,6 +45,7 @@ pub fn verdict(letter: u8) -> RedisResult<Verdict> {
         b'P' => Verdict::Refused(Refusal::Paused),
         b'S' => Verdict::Refused(Refusal::SoldOut),
         b'B' => Verdict::Refused(Refusal::AlreadyBought),
+        b'C' => Verdict::Refused(Refusal::PriceChanged),
         b'L' => Verdict::Refused(Refusal::NotEnoughLeft),
         _ => return Err(damaged("verdict")),
     })

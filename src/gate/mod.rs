@@ -12,7 +12,7 @@ use redis_link::{
 use time::OffsetDateTime;
 pub use upkeep::Merge;
 
-use crate::domain::{AccountId, Batch, BatchId, BuyerState, Rate, Refusal, SaleId, Terms, Units};
+use crate::domain::{AccountId, Batch, BatchId, BuyerState, Money, Rate, Refusal, SaleId, Terms, Units};
 
 const REFUSALS_LIFETIME_S: u32 = 7 * 86_400;
 
@@ -98,10 +98,16 @@ impl Gate {
         head.map(codec::head).transpose()
     }
 
-    /// Takes at most [`Batch::MAX_BUYERS`] attempts.
-    pub async fn reserve(&self, sale: SaleId, attempts: &[(AccountId, Units)]) -> RedisResult<Option<Reserved>> {
+    /// Takes at most [`Batch::MAX_BUYERS`] attempts. With a `price`, it refuses them at any other.
+    pub async fn reserve(
+        &self,
+        sale: SaleId,
+        price: Option<Money>,
+        attempts: &[(AccountId, Units)],
+    ) -> RedisResult<Option<Reserved>> {
         let mut script = self.on(sale, script!("reserve.lua"));
         script.arg(&*self.channel).arg(sale.0).arg(BatchId(rand::random::<u64>() >> 11).0);
+        script.arg(price.map(|price| price.to_string()).unwrap_or_default());
         for (buyer, quantity) in attempts {
             script.arg(buyer.0).arg(quantity.0);
         }

@@ -1,25 +1,27 @@
 -- Reserves units for a batch of buyers, and notes the batch in the outbox.
--- ARGV: the channel, the sale, the batch's id, then a buyer and a quantity for each attempt.
+-- ARGV: the channel, the sale, the batch's id, the price that the buyers saw or nothing,
+-- then a buyer and a quantity for each attempt.
 -- Returns nil if the gate is closed; else a letter for each attempt, the units left and the outbox entry.
-local channel, sale, batch = ARGV[1], ARGV[2], ARGV[3]
+local channel, sale, batch, seen_price = unpack(ARGV, 1, 4)
 local ready, price, stock, most, starts_at, ends_at, paused, held = unpack(redis.call(
     'HMGET', gate, 'ready', 'price', 'stock', 'max_per_buyer', 'starts_at', 'ends_at', 'paused', 'held'))
 -- A client may send a script again after a dropped connection. The first run's entry is left to the relay.
 if ready ~= run_id() or redis.call('HEXISTS', outbox, batch) == 1 then return false end
 
-local count, now, left = (#ARGV - 3) / 2, now_ms(), stock - held
+local count, now, left = (#ARGV - 4) / 2, now_ms(), stock - held
 local shut = (now >= tonumber(ends_at) and 'E') or (now < tonumber(starts_at) and 'N') or (paused == '1' and 'P')
+    or (seen_price ~= '' and seen_price ~= price and 'C')
 if shut then return { string.rep(shut, count), left, false } end
 
 local buyers = {}
-for i = 1, count do buyers[i] = ARGV[2 * i + 2] end
+for i = 1, count do buyers[i] = ARGV[2 * i + 3] end
 local states = redis.call('HMGET', gate, unpack(buyers))
 
 local REJECTED, before = string.byte('r'), left
 local verdicts, taken, writes, entries = {}, {}, {}, {}
 most = tonumber(most)
 for i, buyer in ipairs(buyers) do
-    local wanted = ARGV[2 * i + 3]
+    local wanted = ARGV[2 * i + 4]
     local quantity, state = tonumber(wanted), states[i]
     if taken[buyer] or (state and string.byte(state) ~= REJECTED) then
         verdicts[i] = 'B'

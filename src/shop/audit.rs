@@ -62,6 +62,17 @@ impl Ledger {
         }
     }
 
+    /// `None` while buyers are changing the sale: an audit reads every order, and they need the servers more.
+    pub async fn audit_in_a_lull(&self, sale: SaleId) -> Result<Option<Audit>> {
+        let progress = async || Result::<_>::Ok(self.gate.head(sale).await?.map(|head| (head.seq, head.held)));
+        let before = progress().await?;
+        sleep(PAUSE).await;
+        if progress().await? != before {
+            return Ok(None);
+        }
+        Ok(Some(self.audit(sale).await?).filter(|audit| audit.at_rest || !audit.balanced))
+    }
+
     async fn audit_once(&self, sale: SaleId) -> Result<Audit> {
         let before = self.gate.head(sale).await?;
         let (book, orders) = self.snapshot(sale).await?;

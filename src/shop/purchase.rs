@@ -10,23 +10,26 @@ use super::{
     refusals::Refusals,
 };
 use crate::{
-    domain::{AccountId, Invalid, SaleId, Units},
+    domain::{AccountId, Invalid, Money, Refusal, SaleId, Units},
     gate::Verdict,
     queue::{Message, Publisher},
 };
+
+/// A sale, and the price that its buyers saw if they said.
+type Offer = (SaleId, Option<Money>);
 
 pub struct Purchases {
     board: Board,
     paths: Paths,
     pub refusals: Arc<Refusals>,
-    reservations: Batcher<SaleId, (AccountId, Units), Result<Verdict>>,
+    reservations: Batcher<Offer, (AccountId, Units), Result<Verdict>>,
 }
 
 impl Purchases {
     pub(super) fn new(ledger: Ledger, publisher: Publisher, board: Board, path_key: [u8; 32]) -> Self {
         let reservations = Batcher::new({
             let board = board.clone();
-            move |sale, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), sale, attempts)
+            move |offer, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), offer, attempts)
         });
         Self { board, paths: Paths::new(path_key), refusals: Arc::default(), reservations }
     }
@@ -50,18 +53,36 @@ impl Purchases {
         Ok(self.paths.issue(sale, buyer, view.now))
     }
 
-    /// Succeeds once the reservation is on a disk outside Redis.
-    pub async fn buy(&self, sale: SaleId, buyer: AccountId, path: &str, quantity: Units) -> Result<()> {
-        self.attempt(sale, buyer, path, quantity).await.inspect_err(|error| self.refusals.count(sale, error))
+    /// Succeeds once the reservation is on a disk outside Redis. `price` is the one that the buyer saw, if they say.
+    pub async fn buy(
+        &self,
+        sale: SaleId,
+        buyer: AccountId,
+        path: &str,
+        quantity: Units,
+        price: Option<Money>,
+    ) -> Result<()> {
+        self.attempt(sale, buyer, path, quantity, price).await.inspect_err(|error| self.refusals.count(sale, error))
     }
 
-    async fn attempt(&self, sale: SaleId, buyer: AccountId, path: &str, quantity: Units) -> Result<()> {
+    async fn attempt(
+        &self,
+        sale: SaleId,
+        buyer: AccountId,
+        path: &str,
+        quantity: Units,
+        price: Option<Money>,
+    ) -> Result<()> {
         let view = self.open_view(sale).await?;
         if !self.paths.is_valid(path, sale, buyer, view.now) {
             return Err(Error::BadPath);
         }
         Invalid::unless_within("quantity", quantity, Units(1)..=view.terms.max_per_buyer)?;
-        match self.reservations.call(sale, (buyer, quantity)).await?? {
+        // The gate checks it too, but made-up prices would each be a batch of their own.
+        if price.is_some_and(|price| price != view.terms.price) {
+            return Err(Error::Refused(Refusal::PriceChanged));
+        }
+        match self.reservations.call((sale, price), (buyer, quantity)).await?? {
             Verdict::Accepted => Ok(()),
             Verdict::Refused(refusal) => Err(Error::Refused(refusal)),
             Verdict::OverMaxPerBuyer => Err(Invalid::new("quantity", "is above the sale's max_per_buyer").into()),
@@ -73,10 +94,10 @@ async fn reserve(
     ledger: Ledger,
     publisher: Publisher,
     board: Board,
-    sale: SaleId,
+    (sale, price): Offer,
     attempts: Vec<(AccountId, Units)>,
 ) -> Result<Vec<Result<Verdict>>> {
-    let reserved = ledger.gate.reserve(sale, &attempts).await?.ok_or(Error::Unavailable)?;
+    let reserved = ledger.gate.reserve(sale, price, &attempts).await?.ok_or(Error::Unavailable)?;
     if reserved.sold_out {
         board.invalidate();
     }

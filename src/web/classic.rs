@@ -131,7 +131,7 @@ async fn classic_buy(
     path: Result<Path<String>>,
 ) -> Response {
     let Ok(Path(path)) = path else { return refuse(Error::BadPath) };
-    answer(app.shop.purchases.buy(sale, buyer, &path, Units(1)).await.map(|()| 0))
+    answer(app.shop.purchases.buy(sale, buyer, &path, Units(1), None).await.map(|()| 0))
 }
 
 /// Get the result

@@ -56,6 +56,7 @@ impl IntoResponse for Error {
             Self::Refused(Refusal::SoldOut) => fixed!(409, "sold_out", "Sold out"),
             Self::Refused(Refusal::AlreadyBought) => fixed!(409, "already_bought", "Already bought"),
             Self::Refused(Refusal::NotEnoughLeft) => fixed!(409, "not_enough_left", "Fewer units are left"),
+            Self::Refused(Refusal::PriceChanged) => fixed!(409, "price_changed", "The price is not the one given"),
             Self::LoginTaken => fixed!(409, "login_taken", "That login is taken"),
             Self::SkuTaken => fixed!(409, "sku_taken", "Other goods have that SKU"),
             Self::StockInUse => fixed!(409, "stock_in_use", "More units than that are reserved or sold"),

@@ -49,6 +49,9 @@ test("an operator adds goods with a picture and a sale, and sees errors beside t
   await operator.setInputFiles("#picture", { name: "cup.png", mimeType: "image/png", buffer: await painter.screenshot() });
   await painter.close();
   shop.faults.splice(0, Infinity, ...shop.faults.filter((fault) => !fault.includes("favicon.ico")));
+  await click(operator, "Save");
+  await sees(operator, "#picture-help", "shown at 4:3");
+  // The picture outlasts the error in the price.
   await operator.fill("#price", "24");
   await click(operator, "Save");
   await sees(operator, "h1", NAME);
@@ -57,12 +60,19 @@ test("an operator adds goods with a picture and a sale, and sees errors beside t
   await operator.getByRole("link", { name: "New sale" }).click();
   await operator.fill("#stock", "2");
   await operator.fill("#price", "9,90");
-  await operator.fill("#starts_at", shopTime(12_000));
+  await operator.fill("#starts_at", shopTime(18_000));
   await operator.fill("#ends_at", shopTime(-60_000));
   await click(operator, "Save");
   await sees(operator, "#ends_at-help", "after the start");
   await operator.fill("#ends_at", shopTime(3600_000));
-  await click(operator, "Save");
+  const submissions = await operator.evaluate(() => {
+    const [form, sent] = [document.querySelector("main form"), []];
+    addEventListener("submit", (event) => sent.push(!event.defaultPrevented));
+    form.requestSubmit();
+    form.requestSubmit();
+    return sent;
+  });
+  assert.deepEqual(submissions, [true, false], "a double click sends the form once");
   await sees(operator, "#available", "2");
   salePath = new URL(operator.url()).pathname.replace("/admin", "");
 });
@@ -103,10 +113,12 @@ test("a shopper whose clock is wrong registers, waits out the countdown, buys by
   await ada.fill("#address", "1 Tea Street\nHangzhou");
   await click(ada, "Save delivery details");
   await sees(ada, ".note", "are saved");
+  await ada.fill("#phone", "13900139000");
   await ada.getByRole("link", { name: "Pay $9.90" }).click();
   await sees(ada, "h1", "Test checkout");
   await click(ada, "Pretend to pay");
   await sees(ada, "#status", "Paid");
+  assert.equal(await ada.inputValue("#phone"), "13900139000", "Pay saves what was typed");
 });
 
 test("a second shopper loses, then wins the unit that a third cancels", async () => {
@@ -119,7 +131,7 @@ test("a second shopper loses, then wins the unit that a third cancels", async ()
   await click(bo, "Buy now");
   await sees(bo, "#outcome", "others were quicker");
   await bo.unroute("**/live");
-  await sees(bo, "#returning", /some may come back, from \d+:\d\d/);
+  await sees(bo, "#returning", /some may come back, from .*\d+:\d\d/);
   assert.ok(await bo.isDisabled("#button"));
 
   await cy.click("#order");

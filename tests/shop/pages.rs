@@ -103,9 +103,33 @@ async fn the_dashboard_counts_refusals_over_all_nodes_and_shows_the_backlog() {
     buyers[0].buy(sale).await.expect(202);
     crowd(&buyers[1..], async |buyer| buyer.buy(sale).await.expect(409)).await;
     let shows = async |text: &str| shop.admin.get(&format!("/admin/sales/{sale}/figures")).await.text.contains(text);
-    for text in ["<dt>Sold out</dt><dd>7</dd>", "id=\"queued\">1<", "1 messages waiting"] {
+    for text in ["<dt>Sold out</dt><dd>7</dd>", "id=\"queued\">1<", "over all sales: 1<"] {
         within(3.0, text, async || shows(text).await).await;
     }
+}
+
+#[tokio::test]
+async fn a_stale_form_changes_only_what_was_edited_in_it() {
+    let shop = Shop::start().await;
+    let (sale, path) = (shop.sale(5).await, "/admin/sales/1/edit");
+    let shown = shop.admin.get(path).await.text;
+    let hidden = shown.split("name=\"was_").skip(1).map(|rest| rest.split('"').collect::<Vec<_>>());
+    let mut fields: Vec<(String, &str)> =
+        hidden.flat_map(|parts| ["was_", ""].map(|start| (format!("{start}{}", parts[0]), parts[2]))).collect();
+    fields.iter_mut().find(|(name, _)| name == "pay_within_seconds").unwrap().1 = "60";
+    shop.change(sale, json!({"price": 9900, "ends_at": from_now(-1.0)})).await.expect(200);
+
+    let expired = shop.anonymous(0).header("referer", &format!("http://shop.example{path}"));
+    assert_eq!(
+        form(&expired, path, &[]).await.header("location"),
+        "/login?next=%2Fadmin%2Fsales%2F1%2Fedit&done=nothing"
+    );
+    Answer::of(shop.admin.request(Method::POST, path).form(&fields)).await.expect(303);
+    let saved = shop.admin.get("/api/sales/1").await.body;
+    assert_eq!(
+        [&saved["state"], &saved["price"], &saved["pay_within_seconds"]],
+        [&json!("ended"), &json!(9900), &json!(60)]
+    );
 }
 
 async fn read_until(socket: &mut TcpStream, wanted: &str) {

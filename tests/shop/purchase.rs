@@ -134,6 +134,19 @@ async fn a_quantity_is_bounded_by_the_sale_and_by_what_is_left() {
 }
 
 #[tokio::test]
+async fn a_buyer_who_names_the_price_is_never_sold_at_another() {
+    let shop = Setup::without_worker().start().await;
+    let (sale, buyer) = (shop.sale(5).await, shop.buyer());
+    let (gate, path) = (shop.servers.key(sale, "gate").await, buyer.path(sale).await);
+    // Behind the node's back, so that only the gate knows.
+    shop.servers.redis(&["HSET", &gate, "price", "900"]).await;
+    assert_eq!(buyer.buy_with(sale, &format!("{path}?price=500")).await.label(), "409 price_changed");
+    shop.change(sale, json!({"price": 700})).await.expect(200);
+    assert_eq!(buyer.buy_with(sale, &format!("{path}?price=500")).await.label(), "409 price_changed");
+    assert_eq!(buyer.buy_with(sale, &format!("{path}?price=700")).await.label(), "202");
+}
+
+#[tokio::test]
 async fn a_backlog_keeps_its_price_outlives_its_sale_and_ends_a_long_poll() {
     let shop = Setup::without_worker().start().await;
     let (sale, buyer) = (shop.sale(5).await, shop.buyer());

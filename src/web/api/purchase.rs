@@ -12,7 +12,7 @@ use utoipa_axum::{
 
 use super::Private;
 use crate::{
-    domain::{AccountId, BuyerState, Invalid, OrderId, SaleId, Shortage, Units},
+    domain::{AccountId, BuyerState, Invalid, Money, OrderId, SaleId, Shortage, Units},
     shop::Result,
     web::{
         App, PurchaseLimits,
@@ -42,6 +42,9 @@ struct Wanted {
     /// Up to the sale's `max_per_buyer`.
     #[param(value_type = Option<u32>, minimum = 1, default = 1)]
     quantity: Option<Units>,
+    /// The price of a unit that the buyer was shown. At any other, the answer is `price_changed`.
+    #[param(value_type = Option<u64>)]
+    price: Option<Money>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -97,7 +100,7 @@ pub async fn path(app: &App, sale: SaleId, buyer: AccountId) -> Result<impl Into
     params(("id" = u64, Path), ("path" = String, Path), Wanted), responses(
     (status = 202, description = "`queued`: the units are reserved, and the order will follow", body = PurchaseResult),
     (status = 403, description = "`bad_path`"),
-    (status = 409, description = "`not_started`, `ended`, `paused`, `sold_out`, `already_bought` or `not_enough_left`"),
+    (status = 409, description = "As for a path, or `already_bought`, `not_enough_left` or `price_changed`"),
 ))]
 async fn buy(
     State(app): State<App>,
@@ -105,7 +108,7 @@ async fn buy(
     Query(wanted): Query<Wanted>,
     Buyer(buyer): Buyer,
 ) -> Result<(StatusCode, Json<PurchaseResult>)> {
-    app.shop.purchases.buy(sale, buyer, &path, wanted.quantity.unwrap_or(Units(1))).await?;
+    app.shop.purchases.buy(sale, buyer, &path, wanted.quantity.unwrap_or(Units(1)), wanted.price).await?;
     Ok((StatusCode::ACCEPTED, Json(PurchaseResult::Queued)))
 }
 

@@ -52,7 +52,16 @@ impl Form {
     }
 
     pub fn get(&self, name: &str) -> &str {
-        self.values.get(name).map_or("", String::as_str)
+        self.find(name).unwrap_or_default()
+    }
+
+    pub fn find(&self, name: &str) -> Option<&str> {
+        self.values.get(name).map(String::as_str)
+    }
+
+    /// What the form carries unseen: values named `was_…`.
+    pub fn earlier_values(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.values.iter().filter(|(name, _)| name.starts_with("was_"))
     }
 
     /// `None` if it is blank.

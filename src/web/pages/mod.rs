@@ -16,7 +16,10 @@ pub use assets::url as asset_url;
 use axum::{
     Router,
     extract::{Request, State},
-    http::{StatusCode, header::RETRY_AFTER},
+    http::{
+        StatusCode, Uri,
+        header::{REFERER, RETRY_AFTER},
+    },
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Redirect, Response},
 };
@@ -57,6 +60,7 @@ pub fn router(app: &App, registrations: &AccessLimit) -> Router<App> {
 async fn frame(State(app): State<App>, request: Request, next: Next) -> Response {
     let (parts, body) = request.into_parts();
     let (page, is_safe) = (Page::new(&app, &parts), parts.method.is_safe());
+    let referrer = parts.headers.get(REFERER).and_then(|value| Uri::try_from(value.as_bytes()).ok());
     let mut response = if is_safe || !caller::is_cross_site(&parts.headers) {
         next.run(Request::from_parts(parts, body)).await
     } else {
@@ -65,8 +69,9 @@ async fn frame(State(app): State<App>, request: Request, next: Next) -> Response
     let Some(error) = response.extensions_mut().remove::<Error>() else { return response };
     let kind = match error {
         Error::Unauthenticated => {
-            let next = if is_safe { page.target() } else { "/orders" };
-            return Redirect::to(&format!("/login?next={}", page::encode(next))).into_response();
+            let form_page = referrer.as_ref().map_or("/", Uri::path);
+            let (next, notice) = if is_safe { (page.target(), "") } else { (form_page, "&done=nothing") };
+            return Redirect::to(&format!("/login?next={}{notice}", page::encode(next))).into_response();
         }
         Error::NotFound => "not-found",
         Error::Forbidden(_) => "forbidden",

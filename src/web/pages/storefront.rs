@@ -56,11 +56,11 @@ struct SalePage<'a> {
 impl SalePage<'_> {
     /// What `sale.js` may have to say.
     #[rustfmt::skip]
-    const SCRIPT_TEXTS: [&'static str; 26] = [
+    const SCRIPT_TEXTS: [&'static str; 28] = [
         "state-upcoming", "state-open", "state-paused", "state-sold_out", "state-ended", "starts-in", "ends-in",
         "button-upcoming", "button-open", "button-paused", "button-sold_out", "button-ended", "button-sign-in", "button-busy",
         "say-queued", "say-retrying", "say-unpaid", "say-paid", "say-closed", "say-sold_out", "say-not_enough_left",
-        "say-paused", "say-ended", "say-failed", "say-may-return", "say-may-return-at",
+        "say-paused", "say-ended", "say-failed", "say-may-return", "say-may-return-at", "say-price_changed", "say-invalid",
     ];
 }
 
@@ -95,7 +95,8 @@ fn event(locale: &Locale, standing: Standing) -> String {
     let Standing { terms, state, available, may_return, next_deadline } = standing;
     let data = json!({
         "state": state, "paused": terms.paused, "available": available, "stock": terms.stock,
-        "price": locale.money(terms.price), "startsAt": unix_ms(terms.starts_at), "endsAt": unix_ms(terms.ends_at),
+        "price": terms.price, "priceText": locale.money(terms.price), "most": terms.max_per_buyer,
+        "startsAt": unix_ms(terms.starts_at), "endsAt": unix_ms(terms.ends_at),
         "mayReturn": may_return, "returnsAt": next_deadline.map(unix_ms),
     });
     format!("data: {data}\n\n")

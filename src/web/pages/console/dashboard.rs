@@ -53,7 +53,7 @@ struct Figures<'a> {
 #[template(path = "console/books.html")]
 struct Books<'a> {
     page: &'a Page,
-    audit: Audit,
+    audit: Option<Audit>,
 }
 
 impl<'a> Figures<'a> {
@@ -74,7 +74,7 @@ async fn figures(page: Page, _: Operator, Paged(Path(id)): Id) -> Answer {
 }
 
 async fn books(page: Page, _: Operator, Paged(Path(id)): Id) -> Answer {
-    page.show(&Books { page: &page, audit: page.app.shop.ledger.audit(id).await? })
+    page.show(&Books { page: &page, audit: page.app.shop.ledger.audit_in_a_lull(id).await? })
 }
 
 async fn act(page: Page, Paged(Admin(by)): Operator, Paged(Path(id)): Id, mut form: Form) -> Answer {

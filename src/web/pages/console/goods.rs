@@ -86,11 +86,13 @@ async fn read(mut upload: Multipart, form: &mut Form) -> Result<Bytes, Multipart
 async fn save(page: &Page, id: Option<GoodsId>, upload: Multipart) -> Answer {
     let (catalogue, mut form) = (&page.app.shop.catalogue, Form::default());
     let uploaded = match tokio::time::timeout(UPLOAD_TIMEOUT, read(upload, &mut form)).await {
-        Ok(Ok(picture)) if picture.is_empty() => Ok(None),
+        Ok(Ok(picture)) if picture.is_empty() => Ok(form.optional("was_uploaded").map(String::from)),
         Ok(Ok(picture)) => catalogue.add_picture(&picture).await.map(Some),
         _ => Err(Invalid::new("picture", "did not arrive whole").into()),
     };
     let (image_url, price) = (form.check(uploaded)?, form.parse("price", |typed| page.locale().parse_amount(typed)));
+    // A browser does not send the file again after an error in another field.
+    form.set("was_uploaded", image_url.clone().flatten().unwrap_or_default());
     if let (Some(image_url), Some(price)) = (image_url, price) {
         let (sku, name) = (form.get("sku").to_owned(), form.get("name").to_owned());
         let description = form.optional("description").map(|text| text.replace("\r\n", "\n"));

@@ -18,6 +18,7 @@ use crate::{
 };
 
 const TIME_INPUT: &str = "%Y-%m-%dT%H:%M:%S";
+const EDITABLE: [&str; 5] = ["price", "max_per_buyer", "starts_at", "ends_at", "pay_within_seconds"];
 const SUGGESTED_GOODS: u32 = 100;
 
 pub fn router() -> Router<App> {
@@ -74,24 +75,28 @@ fn form_of(page: &Page, sale: &Listing) -> Form {
     let mut form =
         filled(page, sale.terms.starts_at, sale.terms.ends_at, sale.terms.max_per_buyer, sale.pay_within_seconds);
     form.set("price", page.locale().amount(sale.terms.price));
+    for name in EDITABLE {
+        form.set(&format!("was_{name}"), form.get(name).into());
+    }
     form
 }
 
-/// The fields that both forms have. One that is as in `saved` is left out, and so keeps what a form cannot show.
-fn parse(page: &Page, form: &mut Form, saved: Option<&Form>) -> TermsChange {
-    let mut time = |name: &str| {
-        // Browsers leave out seconds that are zero.
-        let same =
-            saved.is_some_and(|saved| [form.get(name), &format!("{}:00", form.get(name))].contains(&saved.get(name)));
-        if same { None } else { form.parse(name, |typed| page.locale().parse_time(typed)) }
-    };
+/// `None` too if the field is as the form first showed it, so that it undoes no change made elsewhere meanwhile.
+fn edited<T>(form: &mut Form, name: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
+    let (typed, was) = (form.get(name), form.find(&format!("was_{name}")));
+    // Browsers leave out seconds that are zero.
+    if was == Some(typed) || was == Some(&format!("{typed}:00")) { None } else { form.parse(name, parse) }
+}
+
+/// The fields that both forms have.
+fn parse(page: &Page, form: &mut Form) -> TermsChange {
     let seconds = |typed: &str| if typed.is_empty() { Some(None) } else { typed.parse().ok().map(Some) };
     TermsChange {
-        starts_at: time("starts_at"),
-        ends_at: time("ends_at"),
-        price: form.parse("price", |typed| page.locale().parse_amount(typed)),
-        max_per_buyer: form.parse("max_per_buyer", |typed| typed.parse().ok().map(Units)),
-        pay_within_seconds: form.parse("pay_within_seconds", seconds),
+        starts_at: edited(form, "starts_at", |typed| page.locale().parse_time(typed)),
+        ends_at: edited(form, "ends_at", |typed| page.locale().parse_time(typed)),
+        price: edited(form, "price", |typed| page.locale().parse_amount(typed)),
+        max_per_buyer: edited(form, "max_per_buyer", |typed| typed.parse().ok().map(Units)),
+        pay_within_seconds: edited(form, "pay_within_seconds", seconds),
         ..TermsChange::default()
     }
 }
@@ -112,8 +117,7 @@ async fn add(page: Page, _: Operator, mut form: Form) -> Answer {
         form.fail("sku", "no-such-goods");
     }
     let stock = form.parse("stock", |typed| typed.parse().ok().map(Units));
-    let TermsChange { price, max_per_buyer, starts_at, ends_at, pay_within_seconds, .. } =
-        parse(&page, &mut form, None);
+    let TermsChange { price, max_per_buyer, starts_at, ends_at, pay_within_seconds, .. } = parse(&page, &mut form);
     let terms = || {
         Some(Terms {
             price: price?,
@@ -139,7 +143,7 @@ async fn edit(page: Page, _: Operator, Paged(Path(id)): Paged<Path<SaleId>>) -> 
 
 async fn change(page: Page, _: Operator, Paged(Path(id)): Paged<Path<SaleId>>, mut form: Form) -> Answer {
     let (catalogue, sale) = (&page.app.shop.catalogue, page.app.shop.catalogue.sale(id).await?);
-    let change = parse(&page, &mut form, Some(&form_of(&page, &sale)));
+    let change = parse(&page, &mut form);
     if form.is_good() && form.check(catalogue.change_sale(id, change).await)?.is_some() {
         return done(&format!("/admin/sales/{id}"), "saved");
     }
