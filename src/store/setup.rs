@@ -39,7 +39,7 @@ pub fn connect(url: &str, max_connections: u32) -> sqlx::Result<MySqlPool> {
 pub async fn prepare(pool: &MySqlPool) -> Result<Installation, MigrateError> {
     // A connection of its own, so that closing it releases the lock whatever happens.
     let mut db = MySqlConnection::connect_with(&pool.connect_options()).await?;
-    let lock = sqlx::query_scalar::<_, Option<i64>>("SELECT GET_LOCK(CONCAT('seckill:', MD5(DATABASE())), 600)");
+    let lock = sqlx::query_scalar::<_, Option<i64>>("SELECT GET_LOCK(CONCAT('seckill:', SHA2(DATABASE(), 224)), 600)");
     if lock.fetch_one(&mut db).await? != Some(1) {
         return Err(
             sqlx::Error::Protocol("cannot take the migration lock; does the URL name a database?".into()).into()
