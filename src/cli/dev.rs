@@ -15,7 +15,7 @@ use super::{
     demo,
     private_servers::PrivateServers,
     serve::{bind, run_node, stop_signal},
-    settings::{DEFAULT_DATABASE_CONNECTIONS, Database, Servers, Site, Stores},
+    settings::{Servers, Site},
 };
 use crate::{
     shop::{Endpoint, Shop},
@@ -48,10 +48,7 @@ impl Dev {
         let test_checkout = add_test_checkout(&mut self.site, &address)?;
         let (dir, given) = (self.dir.clone(), [self.database_url, self.redis_url, self.amqp_url]);
         let private = spawn_blocking(move || PrivateServers::start(&dir, given)).await??;
-        let [database_url, redis_url, amqp_url] = private.urls.clone();
-        let database = Database { database_url, database_connections: DEFAULT_DATABASE_CONNECTIONS };
-        let servers = Servers { stores: Stores { database, redis_url }, amqp_url };
-        let (backend, installation) = connect::backend(&servers, Patience::None).await?;
+        let (backend, installation) = connect::backend(&Servers::at(private.urls.clone()), Patience::None).await?;
         let shop = Shop::new(backend, self.site.shop_options(&installation.path_key)?, stopping.clone());
         demo::add(&shop).await?;
 

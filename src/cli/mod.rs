@@ -4,8 +4,11 @@ mod accounts;
 mod audit;
 mod cache;
 mod connect;
+mod dead_letters;
 mod demo;
 mod dev;
+mod doctor;
+mod drill;
 mod merchant;
 mod private_servers;
 mod serve;
@@ -47,6 +50,13 @@ enum Command {
     Buyers(accounts::Buyers),
     /// Check every sale's books; exits with 0 only if they balance
     Audit(audit::Audit),
+    /// Check the three servers, and their settings that put data at risk
+    Doctor(doctor::Doctor),
+    /// List or replay the messages that no worker could use
+    #[command(subcommand)]
+    DeadLetters(dead_letters::DeadLetters),
+    /// Break a private shop in many ways while a crowd buys, and check every promise
+    Drill(drill::Drill),
     /// Manage the cache
     #[command(subcommand)]
     Cache(cache::Cache),
@@ -55,7 +65,15 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command, threads } = Cli::parse();
     let is_role = matches!(command, Command::Dev(_) | Command::Serve(_) | Command::Worker(_));
-    start_logging(if is_role { "info" } else { "warn" });
+    // The drill's own connections suffer its faults too, which is no news.
+    let is_drill = matches!(command, Command::Drill(_));
+    start_logging(if is_role {
+        "info"
+    } else if is_drill {
+        "error"
+    } else {
+        "warn"
+    });
     match runtime(threads).and_then(|runtime| runtime.block_on(command.run())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -81,6 +99,9 @@ impl Command {
             Self::Admin(admin) => admin.run().await,
             Self::Buyers(buyers) => buyers.run().await,
             Self::Audit(audit) => audit.run().await,
+            Self::Doctor(doctor) => doctor.run().await,
+            Self::DeadLetters(letters) => letters.run().await,
+            Self::Drill(drill) => drill.run().await,
             Self::Cache(cache) => cache.run().await,
         }
     }

@@ -11,7 +11,7 @@ use reqwest::Url;
 use super::merchant::{self, http_url};
 use crate::{domain::Rate, shop, web};
 
-pub const DEFAULT_DATABASE_CONNECTIONS: u32 = 24;
+const DEFAULT_DATABASE_CONNECTIONS: u32 = 24;
 
 #[derive(Args)]
 #[command(next_help_heading = "Servers")]
@@ -112,6 +112,13 @@ struct Limits {
     /// Registrations from one address, over all nodes
     #[arg(long, env = "SECKILL_LIMIT_REGISTER", value_name = "RATE", default_value = "60/1m")]
     limit_register: Rate,
+}
+
+impl Servers {
+    pub fn at([database_url, redis_url, amqp_url]: [String; 3]) -> Self {
+        let database = Database { database_url, database_connections: DEFAULT_DATABASE_CONNECTIONS };
+        Self { stores: Stores { database, redis_url }, amqp_url }
+    }
 }
 
 impl Accounts {

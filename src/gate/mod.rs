@@ -80,6 +80,10 @@ impl Gate {
         self.link.ping().await
     }
 
+    pub async fn server_setting(&self, name: &str) -> RedisResult<String> {
+        self.link.query::<(String, String)>(cmd("CONFIG").arg("GET").arg(name)).await.map(|(_, value)| value)
+    }
+
     /// The gate's key and the outbox's. They share a hash tag, so a cluster keeps them on one shard.
     fn keys(&self, sale: SaleId) -> [String; 2] {
         ["gate", "outbox"].map(|part| self.key(sale, part))

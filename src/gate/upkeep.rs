@@ -65,6 +65,16 @@ impl Gate {
         self.link.query(cmd("UNLINK").arg(gate)).await
     }
 
+    /// A fault for the drill.
+    pub async fn lose_outbox(&self, sale: SaleId) -> RedisResult<()> {
+        self.link.query(cmd("UNLINK").arg(self.key(sale, "outbox"))).await
+    }
+
+    /// A fault for the drill.
+    pub async fn lose_everything(&self) -> RedisResult<()> {
+        self.link.query(&cmd("FLUSHALL")).await
+    }
+
     /// Part of the outbox and the cursor for the rest. Both the first cursor and the last are 0.
     pub async fn unsettled(&self, sale: SaleId, cursor: u64) -> RedisResult<(u64, Vec<Batch>)> {
         let [_, outbox] = self.keys(sale);

@@ -19,7 +19,7 @@ pub struct Consumer {
 }
 
 /// The duty to answer for one message. Without an answer it is delivered again once the connection ends.
-pub struct Receipt(Acker);
+pub struct Receipt(pub(super) Acker);
 
 impl Queue {
     pub async fn consumer(&self) -> Result<Consumer, Error> {
@@ -43,7 +43,7 @@ impl Consumer {
 
     /// Hands the queue to the next worker at once.
     pub async fn close(self) {
-        let _ = timeout(CONNECT_TIMEOUT, self.session.connection.close(200, "stopping".into())).await;
+        self.session.close().await;
     }
 }
 

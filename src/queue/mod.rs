@@ -1,6 +1,7 @@
 //! RabbitMQ: one quorum queue of reservations, and its dead letters. All AMQP is here.
 
 mod consumer;
+mod dead_letters;
 mod publisher;
 
 use std::{sync::Arc, time::Duration};
@@ -67,6 +68,13 @@ struct Session {
     channel: Channel,
 }
 
+impl Session {
+    /// The broker has the unanswered messages back when this returns.
+    async fn close(self) {
+        let _ = timeout(CONNECT_TIMEOUT, self.connection.close(200, "done".into())).await;
+    }
+}
+
 impl Queue {
     pub fn new(url: &str, namespace: &str) -> Result<Self, Error> {
         // The parser's own message would repeat the password.
@@ -79,6 +87,17 @@ impl Queue {
             uri.vhost = "/".into();
         }
         Ok(Self { uri: Arc::new(uri), name: format!("{namespace}.reservations").into() })
+    }
+
+    /// A fault for the drill.
+    pub async fn lose_messages(&self, with_the_queue: bool) -> Result<(), Error> {
+        let (session, name) = (self.open("drill").await?, (*self.name).into());
+        if with_the_queue {
+            session.channel.queue_delete(name, Default::default()).await?;
+        } else {
+            session.channel.queue_purge(name, Default::default()).await?;
+        }
+        Ok(())
     }
 
     /// Publishers and consumers connect separately: a connection that the broker blocks sends nothing, not even acks.
@@ -107,7 +126,7 @@ impl Queue {
     /// With `passive`, only checks that the queues exist.
     async fn declare(&self, channel: &Channel, passive: bool) -> lapin::Result<()> {
         let text = |value: &str| AMQPValue::LongString(value.into());
-        let dead_letters = format!("{}.dead", self.name);
+        let dead_letters = self.dead_letter_queue();
         let reservations = vec![
             // One worker at a time receives, so messages are settled in order and a rebuild's marker means something.
             ("x-single-active-consumer", AMQPValue::Boolean(true)),
@@ -116,12 +135,12 @@ impl Queue {
             // Dead-lettering is at most once without these two.
             ("x-dead-letter-strategy", text("at-least-once")),
             ("x-overflow", text("reject-publish")),
-            // RabbitMQ 4 would give up on a message after 20 lost connections.
-            ("x-delivery-limit", AMQPValue::LongInt(1_000_000)),
         ];
+        // RabbitMQ 4 would give up on a message after 20 deliveries, and listing the dead letters is one.
+        let common = [("x-queue-type", text("quorum")), ("x-delivery-limit", AMQPValue::LongInt(1_000_000))];
         for (name, arguments) in [(&*dead_letters, Vec::new()), (&*self.name, reservations)] {
             let mut table = FieldTable::default();
-            for (key, value) in arguments.into_iter().chain([("x-queue-type", text("quorum"))]) {
+            for (key, value) in arguments.into_iter().chain(common.clone()) {
                 table.insert(key.into(), value);
             }
             let durable = QueueDeclareOptions { durable: true, passive, ..Default::default() };

@@ -81,13 +81,16 @@ impl Publisher {
 
     /// Succeeds once the message is on the disks of a quorum. After an error it may still arrive.
     pub async fn publish(&self, message: &Message) -> Result<(), Error> {
+        self.publish_bytes(&serde_json::to_vec(message).expect("a message is plain data")).await
+    }
+
+    pub async fn publish_bytes(&self, body: &[u8]) -> Result<(), Error> {
         let session = self.session().ok_or(Error::Unusable("not connected, or blocked"))?;
-        let body = serde_json::to_vec(message).expect("a message is plain data");
         let confirm = async {
             let options = BasicPublishOptions { mandatory: true, immediate: false };
             let properties = BasicProperties::default().with_delivery_mode(PERSISTENT);
             let queue = (*self.queue.name).into();
-            match session.channel.basic_publish("".into(), queue, options, &body, properties).await?.await? {
+            match session.channel.basic_publish("".into(), queue, options, body, properties).await?.await? {
                 Confirmation::Ack(None) => Ok(()),
                 _ => Err(Error::Unusable("the message was refused or has no queue")),
             }

@@ -45,7 +45,7 @@ pub use results::Results;
 pub use sessions::{Sessions, Token};
 pub use signing::{CheckoutLink, Secret};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
-pub use webhooks::Endpoint;
+pub use webhooks::{Endpoint, http_client};
 
 use self::board::Board;
 pub use crate::store::{OrderFilter, OrderRecord, Webhook};

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use reqwest::{Client, Url, header::CONTENT_TYPE, redirect::Policy};
+use reqwest::{Client, ClientBuilder, Url, header::CONTENT_TYPE, redirect::Policy};
 use serde_json::{Value, json};
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
 use tokio::{
@@ -32,16 +32,17 @@ pub struct Endpoint {
     secret: Secret,
 }
 
+/// Without `tls` it is for a server next door, on a machine that may have no root certificates.
+pub fn http_client(tls: bool) -> ClientBuilder {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no large C build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let client = Client::builder().redirect(Policy::none());
+    if tls { client } else { client.tls_certs_only([]).no_proxy() }
+}
+
 impl Endpoint {
     pub fn new(url: Url, secret: Secret) -> reqwest::Result<Self> {
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no large C build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut client = Client::builder().timeout(REQUEST_TIMEOUT).redirect(Policy::none());
-        if url.scheme() == "http" {
-            // Plain HTTP is for a receiver next door, on a machine that may have no root certificates.
-            client = client.tls_certs_only([]).no_proxy();
-        }
-        Ok(Self { client: client.build()?, url, secret })
+        Ok(Self { client: http_client(url.scheme() == "https").timeout(REQUEST_TIMEOUT).build()?, url, secret })
     }
 
     /// The error has neither the URL, which may hold a secret, nor the answer, which may repeat an address.

@@ -30,7 +30,7 @@ use redis_link::Link;
 pub use rejections::Rejections;
 pub use sales::SaleDao;
 pub use sessions::{SessionDao, SessionRow, TokenHash};
-pub use setup::{Installation, connect, is_outage, prepare};
+pub use setup::{Installation, connect, is_outage, prepare, server_setting};
 use sqlx::{MySqlPool, mysql::MySqlDatabaseError};
 use time::{OffsetDateTime, PrimitiveDateTime, UtcOffset};
 pub use webhooks::{Webhook, Webhooks};

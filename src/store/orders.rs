@@ -110,6 +110,13 @@ impl OrderDao {
         select.bind(OrderId::new(up_to.sale(), 0)).bind(up_to).bind(price).bind(limit as u64).fetch_all(&mut **tx).await
     }
 
+    /// For the drill to show that its judge can fail: removes the sale's first paid order, or inflates it.
+    pub async fn sabotage(&self, sale: SaleId, remove: bool) -> sqlx::Result<()> {
+        let change = if remove { "DELETE FROM orders" } else { "UPDATE orders SET quantity = 10000" };
+        let sql = format!("{change} WHERE sale_id = {sale} AND status = 'paid' ORDER BY id LIMIT 1");
+        sqlx::raw_sql(AssertSqlSafe(sql)).execute(self.table().pool()).await.map(drop)
+    }
+
     #[update(by(id = ids))]
     pub async fn apply(
         db: &mut MySqlConnection,

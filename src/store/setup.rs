@@ -62,3 +62,8 @@ pub async fn prepare(pool: &MySqlPool) -> Result<Installation, MigrateError> {
 pub fn is_outage(error: &MigrateError) -> bool {
     matches!(error, MigrateError::Execute(sqlx::Error::Io(_)))
 }
+
+pub async fn server_setting(pool: &MySqlPool, name: &'static str) -> sqlx::Result<String> {
+    let show = sqlx::AssertSqlSafe(format!("SHOW GLOBAL VARIABLES WHERE Variable_name = '{name}'"));
+    sqlx::Row::try_get(&sqlx::raw_sql(show).fetch_one(pool).await?, 1)
+}

@@ -4,6 +4,7 @@ mod accounts;
 mod admin;
 mod classic;
 mod dev;
+mod drill;
 mod fulfilment;
 mod harness;
 mod input;

@@ -81,3 +81,25 @@ async fn the_audit_finds_a_tampered_ledger_and_leaves_it_alone() {
     assert!(!audit.status.success() && String::from_utf8_lossy(&audit.stdout).contains("oversold"));
     assert_eq!(shop.ordered(sale).await, (1, 2));
 }
+
+#[tokio::test]
+async fn the_doctor_names_each_risky_setting_and_what_to_set() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mysql, mut redis) =
+        (devstack::Server::mysql(folder.path()).unwrap(), devstack::Server::redis(folder.path()).unwrap());
+    let shop =
+        Setup { database_url: Some(mysql.url().into()), redis_url: Some(redis.url().into()), ..Setup::default() };
+    let shop = shop.start().await;
+    let doctor = || {
+        let output = shop.run(&["doctor"], "");
+        (output.status.success(), String::from_utf8(output.stdout).unwrap())
+    };
+    assert_eq!(doctor(), (true, "MySQL: fine\nRedis: fine\nRabbitMQ: fine\n".into()));
+
+    shop.servers.sql("SET GLOBAL innodb_flush_log_at_trx_commit = 2").await;
+    shop.servers.redis(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]).await;
+    let (fine, advice) = doctor();
+    assert!(!fine && advice.contains("innodb_flush_log_at_trx_commit is 2") && advice.contains("set it to noeviction"));
+    redis.kill();
+    assert!(doctor().1.contains("Redis: cannot be checked"));
+}

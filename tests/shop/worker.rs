@@ -85,6 +85,27 @@ async fn malformed_messages_are_dead_lettered_without_blocking_the_queue() {
 }
 
 #[tokio::test]
+async fn dead_letters_can_be_listed_and_replayed() {
+    let shop = Shop::start().await;
+    let (queue, buyer) = (shop.servers.queue().await, shop.buyer());
+    let early = r#"{"reserved":{"id":1,"sale":1,"price":5,"reserved_at_ms":0,"buyers":[[2,1]]}}"#;
+    for (letters, body) in [(1, early), (2, "junk\u{1b}")] {
+        queue.publish(body.as_bytes()).await;
+        within(10.0, "a dead letter", async || queue.waiting(".dead").await == letters).await;
+    }
+    let printed = |words: &[&str]| String::from_utf8(shop.run(words, "").stdout).unwrap();
+    assert_eq!(printed(&["dead-letters", "list"]), format!("{early}\njunk\\x1b\n"));
+    within(10.0, "both stay", async || queue.waiting(".dead").await == 2).await;
+    assert!(printed(&["doctor"]).contains("there are dead letters"));
+    within(10.0, "both stay", async || queue.waiting(".dead").await == 2).await;
+
+    let sale = shop.sale(1).await;
+    assert!(shop.run(&["dead-letters", "replay"], "").status.success());
+    within(10.0, "an order", async || buyer.result(sale).await.body["status"] == "ordered").await;
+    within(10.0, "the junk is back", async || queue.waiting(".dead").await == 1).await;
+}
+
+#[tokio::test]
 async fn one_sales_locked_row_does_not_stop_anothers_orders() {
     let shop = Shop::start().await;
     let (locked, free, buyer) = (shop.sale(5).await, shop.sale(5).await, shop.buyer());

@@ -33,6 +33,7 @@ impl Server {
              default_user = {USER}\ndefault_pass = {password}\n"
         );
         folder.write("rabbitmq.conf", &config)?;
+        folder.write("epmd-port", &epmd_port.to_string())?;
         folder.write("plugins", "[].\n")?;
         // Whoever knows the cookie can run code in the node, and the one that Erlang makes is guessable.
         folder.write(".erlang.cookie", &secret())?;
@@ -41,6 +42,16 @@ impl Server {
         let probe = Probe { port, request: b"AMQP\0\0\x09\x01".to_vec(), skip_bytes: 0, reply: &[1] };
         let process = folder.spawn("server", command, Some(probe))?;
         Self::new(folder, process, Some(epmd), port, format!("amqp://{USER}:{password}@127.0.0.1:{port}/%2f"))
+    }
+
+    /// Raises or clears a RabbitMQ server's memory alarm, under which it blocks publishers.
+    pub fn set_memory_alarm(&self, raised: bool) -> anyhow::Result<()> {
+        let epmd_port = std::fs::read_to_string(self.folder.join("epmd-port"))?.parse()?;
+        let mut control = node_command(&find_script()?.with_file_name("rabbitmqctl"), &self.folder, epmd_port)?;
+        control.env("LC_ALL", "C.UTF-8").args(["set_vm_memory_high_watermark", if raised { "0" } else { "0.4" }]);
+        let output = control.output()?;
+        anyhow::ensure!(output.status.success(), "rabbitmqctl: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(())
     }
 }
 

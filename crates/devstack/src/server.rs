@@ -11,7 +11,7 @@ pub struct Server {
     // Fields drop in this order, so the folder stays locked until its processes are gone.
     process: Process,
     companion: Option<Process>,
-    _folder: Folder,
+    pub(crate) folder: Folder,
     port: u16,
     url: String,
 }
@@ -26,7 +26,7 @@ impl Server {
     ) -> anyhow::Result<Self> {
         folder.finish()?;
         tracing::debug!(folder = %folder.path().display(), port, "private server is ready");
-        Ok(Self { process, companion, _folder: folder, port, url })
+        Ok(Self { process, companion, folder, port, url })
     }
 
     /// Includes the password.
