@@ -54,10 +54,18 @@ struct Fields {
 /// Code 0 is success. Others: 500100 server error, 500101 bad parameter, 500102 bad path, 500104 too frequent,
 /// 500210 not signed in, 500500 sold out or ended, 500501 repeat buyer, 500502 any other refusal.
 #[derive(Serialize, ToSchema)]
-struct Envelope<T> {
+struct Envelope {
     code: u32,
     msg: String,
-    data: Option<T>,
+    /// Null with any code but 0.
+    data: Option<Data>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Data {
+    Path(String),
+    Number(i64),
 }
 
 /// Puts the sale and the token where the limit and the handlers look for them.
@@ -89,7 +97,7 @@ async fn adapt(State((app, buying)): State<(App, bool)>, request: Request, next:
     }
 }
 
-fn answer<T: Serialize>(outcome: Result<T>) -> Response {
+fn answer(outcome: Result<Data>) -> Response {
     let envelope = match outcome {
         Ok(data) => Envelope { code: 0, msg: "success".into(), data: Some(data) },
         Err(error) => Envelope { code: code(&error), msg: error.to_string(), data: None },
@@ -98,7 +106,7 @@ fn answer<T: Serialize>(outcome: Result<T>) -> Response {
 }
 
 fn refuse(error: Error) -> Response {
-    answer::<()>(Err(error))
+    answer(Err(error))
 }
 
 fn code(error: &Error) -> u32 {
@@ -116,14 +124,14 @@ fn code(error: &Error) -> u32 {
 
 /// Get a path
 #[utoipa::path(get, path = "/miaosha/path", tag = "classic", params(Fields),
-    responses((status = 200, description = "`data` is the path", body = Envelope<String>)))]
+    responses((status = 200, description = "`data` is the path", body = Envelope)))]
 async fn classic_path(State(app): State<App>, Extension(sale): Extension<SaleId>, Buyer(buyer): Buyer) -> Response {
-    answer(app.shop.purchases.path(sale, buyer).await)
+    answer(app.shop.purchases.path(sale, buyer).await.map(Data::Path))
 }
 
 /// Buy one unit
 #[utoipa::path(post, path = "/miaosha/{path}/do_miaosha", tag = "classic", params(("path" = String, Path), Fields),
-    responses((status = 200, description = "`data` is 0: queued", body = Envelope<i64>)))]
+    responses((status = 200, description = "`data` is 0: queued", body = Envelope)))]
 async fn classic_buy(
     State(app): State<App>,
     Extension(sale): Extension<SaleId>,
@@ -131,16 +139,16 @@ async fn classic_buy(
     path: Result<Path<String>>,
 ) -> Response {
     let Ok(Path(path)) = path else { return refuse(Error::BadPath) };
-    answer(app.shop.purchases.buy(sale, buyer, &path, Units(1), None).await.map(|()| 0))
+    answer(app.shop.purchases.buy(sale, buyer, &path, Units(1), None).await.map(|()| Data::Number(0)))
 }
 
 /// Get the result
 #[utoipa::path(get, path = "/miaosha/result", tag = "classic", params(Fields),
-    responses((status = 200, description = "`data` is the order's id, 0 while queued, or -1", body = Envelope<i64>)))]
+    responses((status = 200, description = "`data` is the order's id, 0 while queued, or -1", body = Envelope)))]
 async fn classic_result(State(app): State<App>, Extension(sale): Extension<SaleId>, Buyer(buyer): Buyer) -> Response {
     answer(app.shop.results.get(sale, buyer, Duration::ZERO).await.map(|state| match state {
-        Some(BuyerState::Ordered { order, .. }) => order.0 as i64,
-        Some(BuyerState::Queued { .. }) => 0,
-        Some(BuyerState::Rejected { .. }) | None => -1,
+        Some(BuyerState::Ordered { order, .. }) => Data::Number(order.0 as i64),
+        Some(BuyerState::Queued { .. }) => Data::Number(0),
+        Some(BuyerState::Rejected { .. }) | None => Data::Number(-1),
     }))
 }
