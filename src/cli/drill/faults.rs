@@ -104,6 +104,8 @@ impl Fault {
 
     /// With a backlog in the queue.
     async fn lose_data(self, rig: &mut Rig, sale: SaleId) -> anyhow::Result<()> {
+        // An earlier fault may have broken the drill's own connection, which is replaced only once that shows.
+        let _ = rig.backend.gate.ping().await;
         let old_redis = (self == Self::RewindRedis).then(|| rig.copy_redis()).transpose()?;
         sleep(BACKLOG_TIME / 2).await;
         rig.workers.iter_mut().for_each(Process::kill);
