@@ -51,8 +51,12 @@ pub async fn stores(settings: &Stores, patience: Patience) -> anyhow::Result<(St
     Ok((store, Gate::new(redis, &installation.namespace), installation))
 }
 
+pub fn queue(settings: &Servers, namespace: &str) -> anyhow::Result<Queue> {
+    Queue::new(&redis_link::url_of_each_host(&settings.amqp_url), namespace).context("AMQP_URL")
+}
+
 pub async fn backend(settings: &Servers, patience: Patience) -> anyhow::Result<(Backend, Installation)> {
     let (store, gate, installation) = stores(&settings.stores, patience).await?;
-    let queue = Queue::new(&settings.amqp_url, &installation.namespace).context("AMQP_URL")?;
+    let queue = queue(settings, &installation.namespace)?;
     Ok((Backend { store, gate, publisher: queue.publisher().await, queue }, installation))
 }

@@ -48,7 +48,9 @@ impl Dev {
         let test_checkout = add_test_checkout(&mut self.site, &address)?;
         let (dir, given) = (self.dir.clone(), [self.database_url, self.redis_url, self.amqp_url]);
         let private = spawn_blocking(move || PrivateServers::start(&dir, given)).await??;
+        let recorder = self.site.metrics.record()?;
         let (backend, installation) = connect::backend(&Servers::at(private.urls.clone()), Patience::None).await?;
+        recorder.serve(&backend, &stopping)?;
         let shop = Shop::new(backend, self.site.shop_options(&installation.path_key)?, stopping.clone());
         demo::add(&shop).await?;
 

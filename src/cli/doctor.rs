@@ -4,8 +4,8 @@ use anyhow::ensure;
 use clap::Args;
 use redis_link::Link;
 
-use super::settings::Servers;
-use crate::{gate::Gate, queue::Queue, store};
+use super::{connect, settings::Servers};
+use crate::{gate::Gate, store};
 
 /// A setting, the values that are safe, and what another one risks. The first safe value is the one to advise.
 type Rule = (&'static str, &'static [&'static str], &'static str);
@@ -59,19 +59,24 @@ impl Doctor {
     }
 
     async fn redis(&self) -> anyhow::Result<Vec<String>> {
-        let gate = Gate::new(Link::new(&self.servers.stores.redis_url)?, "doctor");
+        let link = Link::new(&self.servers.stores.redis_url)?;
         // It runs a script that calls INFO, which some access lists forbid.
-        gate.head(Default::default()).await?;
+        Gate::new(link.clone(), "doctor").head(Default::default()).await?;
         let mut advice = Vec::new();
-        for rule in REDIS_RULES {
-            advice.extend(judge(rule, &gate.server_setting(rule.0).await?));
+        for primary in link.to_each_primary().await? {
+            let primary = Gate::new(primary, "doctor");
+            for rule in REDIS_RULES {
+                advice.extend(judge(rule, &primary.server_setting(rule.0).await?));
+            }
         }
+        advice.sort();
+        advice.dedup();
         Ok(advice)
     }
 
     async fn rabbitmq(&self, namespace: Option<String>) -> anyhow::Result<Vec<String>> {
         let namespace = namespace.ok_or_else(|| anyhow::anyhow!("the queue's name is kept in MySQL"))?;
-        let mut letters = Queue::new(&self.servers.amqp_url, &namespace)?.dead_letters().await?;
+        let mut letters = connect::queue(&self.servers, &namespace)?.dead_letters().await?;
         let has_dead_letters = letters.next().await?.is_some();
         letters.close().await;
         Ok(has_dead_letters

@@ -1,6 +1,7 @@
 //! The command line: a file for each subcommand, and the settings.
 
 mod accounts;
+mod after_restore;
 mod audit;
 mod cache;
 mod connect;
@@ -11,6 +12,7 @@ mod doctor;
 mod drill;
 mod merchant;
 mod private_servers;
+mod prometheus;
 mod serve;
 mod settings;
 
@@ -42,6 +44,8 @@ enum Command {
     Worker(serve::Worker),
     /// Bring the database's tables up to date; the other commands do so too
     Migrate(settings::Database),
+    /// Make a database that was put back to a backup safe to start on. Stop every node first
+    AfterRestore(after_restore::AfterRestore),
     /// Manage operators' accounts
     #[command(subcommand)]
     Admin(accounts::Admin),
@@ -96,6 +100,7 @@ impl Command {
             Self::Serve(serve) => serve.run().await,
             Self::Worker(worker) => worker.run().await,
             Self::Migrate(database) => connect::database(&database, Patience::None).await.map(drop),
+            Self::AfterRestore(after) => after.run().await,
             Self::Admin(admin) => admin.run().await,
             Self::Buyers(buyers) => buyers.run().await,
             Self::Audit(audit) => audit.run().await,

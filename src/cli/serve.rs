@@ -9,11 +9,11 @@ use tokio::{
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
-use tower::ServiceExt;
 
 use super::{
     connect::{self, Patience},
     merchant::Webhooks,
+    prometheus::Metrics,
     settings::{Servers, Site},
 };
 use crate::{shop::Shop, web};
@@ -38,12 +38,16 @@ pub struct Worker {
     servers: Servers,
     #[command(flatten)]
     webhooks: Webhooks,
+    #[command(flatten)]
+    metrics: Metrics,
 }
 
 impl Serve {
     pub async fn run(self) -> anyhow::Result<()> {
+        let recorder = self.site.metrics.record()?;
         let (backend, installation) = connect::backend(&self.servers, Patience::Endless).await?;
         let (stopping, listener) = (stop_signal()?, bind(self.site.listen)?);
+        recorder.serve(&backend, &stopping)?;
         let shop = Shop::new(backend, self.site.shop_options(&installation.path_key)?, stopping.clone());
         run_node(shop, self.site.web_options(), listener, !self.no_worker, stopping).await;
         Ok(())
@@ -52,16 +56,12 @@ impl Serve {
 
 impl Worker {
     pub async fn run(self) -> anyhow::Result<()> {
-        let receiver = self.webhooks.endpoint()?;
+        let (receiver, recorder) = (self.webhooks.endpoint()?, self.metrics.record()?);
         let (backend, _) = connect::backend(&self.servers, Patience::Endless).await?;
         let stopping = stop_signal()?;
+        recorder.serve(&backend, &stopping)?;
         if let Some(address) = self.health_listen {
-            let router = web::worker_router(backend.clone());
-            let answer = move |parts, body, _| {
-                let answering = router.clone().oneshot(axum::extract::Request::from_parts(parts, body));
-                async { answering.await.unwrap_or_else(|never| match never {}) }
-            };
-            tokio::spawn(web::serve(bind(address)?, answer, stopping.clone()));
+            tokio::spawn(web::serve_plain(bind(address)?, web::worker_router(backend.clone()), stopping.clone()));
         }
         tracing::info!("settling orders");
         backend.work(receiver, stopping).await;
@@ -80,9 +80,9 @@ pub async fn run_node(
     let drained = CancellationToken::new();
     let worker =
         work.then(|| tokio::spawn(shop.backend().clone().work(shop.options.webhooks.clone(), drained.clone())));
-    let site = Arc::new(web::Site::new(shop, options));
+    let (bounds, site) = (options.bounds, Arc::new(web::Site::new(shop, options)));
     tracing::info!(address = listener.local_addr().ok().map(tracing::field::display), "serving");
-    web::serve(listener, move |parts, body, peer| site.clone().answer(parts, body, peer), stopping).await;
+    web::serve(listener, bounds, move |parts, body, peer| site.clone().answer(parts, body, peer), stopping).await;
     drained.cancel();
     if let Some(worker) = worker {
         let _ = worker.await;

@@ -8,7 +8,10 @@ use iso_currency::Currency;
 use jiff::tz::TimeZone;
 use reqwest::Url;
 
-use super::merchant::{self, http_url};
+use super::{
+    merchant::{self, http_url},
+    prometheus::Metrics,
+};
 use crate::{domain::Rate, shop, web};
 
 const DEFAULT_DATABASE_CONNECTIONS: u32 = 24;
@@ -16,7 +19,7 @@ const DEFAULT_DATABASE_CONNECTIONS: u32 = 24;
 #[derive(Args)]
 #[command(next_help_heading = "Servers")]
 pub struct Database {
-    /// mysql://user:password@host:3306/database
+    /// mysql://user:password@host:3306/database, with ?ssl-mode=VERIFY_IDENTITY for TLS
     #[arg(long, env, hide_env_values = true, value_name = "URL")]
     pub database_url: String,
     /// The most connections that this process opens to MySQL
@@ -30,7 +33,8 @@ pub struct Database {
 pub struct Stores {
     #[command(flatten)]
     pub database: Database,
-    /// redis://:password@host:6379
+    /// redis://:password@host:6379, redis+sentinel://:password@host:26379,host:26379/name or
+    /// redis+cluster://:password@host:6379,host:6379; rediss for TLS
     #[arg(long, env, hide_env_values = true, value_name = "URL")]
     pub redis_url: String,
 }
@@ -40,7 +44,7 @@ pub struct Stores {
 pub struct Servers {
     #[command(flatten)]
     pub stores: Stores,
-    /// amqp://user:password@host:5672/%2f
+    /// amqp://user:password@host:5672/%2f, with commas between the hosts of a cluster; amqps for TLS
     #[arg(long, env, hide_env_values = true, value_name = "URL")]
     pub amqp_url: String,
 }
@@ -73,6 +77,14 @@ pub struct Site {
     /// A secret that signs buy paths, the same on every node. Without it, one is made and kept in MySQL
     #[arg(long, env = "SECKILL_PATH_KEY", hide_env_values = true, value_name = "SECRET")]
     path_key: Option<String>,
+    /// Connections past this many get a 503. It bounds the node's memory
+    #[arg(long, env = "SECKILL_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = 100_000,
+        value_parser = clap::value_parser!(u32).range(1..=100_000_000))]
+    max_connections: u32,
+    /// How long a client may idle, take over a request's head, or leave an answer unread. Keep it above your proxy's
+    /// idle timeout
+    #[arg(long, env = "SECKILL_CLIENT_TIMEOUT", value_name = "TIME", default_value = "65s", value_parser = time_span)]
+    client_timeout: Duration,
     #[command(flatten)]
     pub accounts: Accounts,
     #[command(flatten)]
@@ -81,6 +93,8 @@ pub struct Site {
     pub payment: merchant::Payment,
     #[command(flatten)]
     webhooks: merchant::Webhooks,
+    #[command(flatten)]
+    pub metrics: Metrics,
 }
 
 #[derive(Args)]
@@ -156,6 +170,8 @@ impl Site {
     pub fn web_options(&self) -> web::Options {
         web::Options {
             test_checkout: None,
+            bounds: web::Bounds { max_connections: self.max_connections as usize, client_timeout: self.client_timeout },
+            metered: self.metrics.are_wanted(),
             locale: web::Locale {
                 shop_name: self.shop_name.clone(),
                 currency: self.currency,

@@ -13,7 +13,7 @@ mod settlement;
 pub use account::{Account, ExternalId, Identity, Login, Password, Role};
 pub use goods::{Goods, GoodsDao};
 pub use input::{Invalid, Page, Rate};
-pub use numbers::{AccountId, BatchId, GoodsId, Money, OrderId, SaleId, Units};
+pub use numbers::{AccountId, BatchId, GoodsId, Money, OrderId, SaleId, Units, unix_ms};
 pub use order::{Actor, Cause, Delivery, HistoryEntry, NewOrder, Order, OrderStatus, Transition};
 pub use payment::{Payment, PaymentProblem, PaymentStatus, ReportedPayment};
 pub use reservation::{Batch, BuyerState, Outcome, Rejection, Shortage};

@@ -127,3 +127,7 @@ impl<'de> Deserialize<'de> for OrderId {
         text.parse().map(Self).map_err(|_| serde::de::Error::custom("not an order id"))
     }
 }
+
+pub fn unix_ms(time: time::OffsetDateTime) -> i64 {
+    (time.unix_timestamp_nanos() / 1_000_000) as i64
+}

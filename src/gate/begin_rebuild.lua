@@ -1,10 +1,10 @@
 -- Marks a closed gate as being rebuilt. ARGV: a random word, and for how many ms a rebuild is left to whoever began it.
 -- Returns the rebuild's token, or nil if there is nothing to do.
 local ready, token, begun_at = unpack(redis.call('HMGET', gate, 'ready', 'token', 'begun_at'))
-local run, now = run_id(), now_ms()
-if ready == run then return false end
-if not token or string.sub(token, 1, #run) ~= run then
-    token = run .. ARGV[1]
+local current, now = era(), now_ms()
+if ready == current then return false end
+if not token or string.sub(token, 1, #current) ~= current then
+    token = current .. ARGV[1]
 elseif now - begun_at < tonumber(ARGV[2]) then
     return false
 end

@@ -4,7 +4,7 @@ use redis_link::redis::{ErrorKind, RedisError, RedisResult, ScriptInvocation};
 use time::OffsetDateTime;
 
 use super::{Head, News, Verdict};
-use crate::domain::{Batch, BatchId, BuyerState, Money, OrderId, Refusal, SaleId, Shortage, Terms, Units};
+use crate::domain::{Batch, BatchId, BuyerState, Money, OrderId, Refusal, SaleId, Shortage, Terms, Units, unix_ms};
 
 fn damaged(part: &'static str) -> RedisError {
     (ErrorKind::UnexpectedReturnType, "a gate is damaged; `seckill audit --repair` rebuilds it", part.to_string())
@@ -31,7 +31,6 @@ pub fn head(numbers: [i64; 11]) -> RedisResult<Head> {
 }
 
 pub fn push_terms(script: &mut ScriptInvocation<'_>, terms: &Terms) {
-    let unix_ms = |time: OffsetDateTime| (time.unix_timestamp_nanos() / 1_000_000) as i64;
     script.arg(terms.price.0).arg(terms.stock.0).arg(terms.max_per_buyer.0);
     script.arg(unix_ms(terms.starts_at)).arg(unix_ms(terms.ends_at)).arg(terms.paused);
 }

@@ -1,5 +1,5 @@
 -- A sale's gate is one hash, so that its parts are lost together or not at all.
---   ready      the run id of the server on which it was last known whole; under any other it is closed
+--   ready      the era of the server in which it was last known whole; under any other it is closed
 --   price, stock, max_per_buyer, starts_at, ends_at, paused
 --              the terms, with `version`: twice the ledger's sequence number, plus one while a lowering is uncommitted
 --   held       units in reservations and in orders

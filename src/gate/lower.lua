@@ -2,7 +2,7 @@
 -- It brings the other terms too, because its version outranks the merge of the transaction before it.
 -- Returns nil if the gate is closed; else whether it did.
 local ready, held, version = unpack(redis.call('HMGET', gate, 'ready', 'held', 'version'))
-if ready ~= run_id() or tonumber(version) > tonumber(ARGV[1]) then return false end
+if ready ~= era() or tonumber(version) > tonumber(ARGV[1]) then return false end
 if tonumber(held) > tonumber(ARGV[3]) then return 0 end
 set_terms(unpack(ARGV))
 return 1

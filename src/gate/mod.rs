@@ -89,7 +89,7 @@ impl Gate {
         ["gate", "outbox"].map(|part| self.key(sale, part))
     }
 
-    fn key(&self, sale: SaleId, part: &str) -> String {
+    pub fn key(&self, sale: SaleId, part: &str) -> String {
         format!("{}:{{sale:{sale}}}:{part}", self.namespace)
     }
 

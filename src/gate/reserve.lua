@@ -6,7 +6,7 @@ local channel, sale, batch, seen_price = unpack(ARGV, 1, 4)
 local ready, price, stock, most, starts_at, ends_at, paused, held = unpack(redis.call(
     'HMGET', gate, 'ready', 'price', 'stock', 'max_per_buyer', 'starts_at', 'ends_at', 'paused', 'held'))
 -- A client may send a script again after a dropped connection. The first run's entry is left to the relay.
-if ready ~= run_id() or redis.call('HEXISTS', outbox, batch) == 1 then return false end
+if ready ~= era() or redis.call('HEXISTS', outbox, batch) == 1 then return false end
 
 local count, now, left = (#ARGV - 4) / 2, now_ms(), stock - held
 local shut = (now >= tonumber(ends_at) and 'E') or (now < tonumber(starts_at) and 'N') or (paused == '1' and 'P')

@@ -1,3 +1,3 @@
 -- ARGV: buyers. Returns nil if the gate is closed; else each buyer's state.
-if redis.call('HGET', gate, 'ready') ~= run_id() then return false end
+if redis.call('HGET', gate, 'ready') ~= era() then return false end
 return redis.call('HMGET', gate, unpack(ARGV))

@@ -4,7 +4,13 @@ mod consumer;
 mod dead_letters;
 mod publisher;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 pub use consumer::{Consumer, Receipt};
 use lapin::{
@@ -19,6 +25,8 @@ use tokio::time::{sleep, timeout};
 
 use crate::domain::{Batch, SaleId};
 
+/// Short, so that a broker which is silent leaves time to try the next.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// RabbitMQ 3.10 saves a new quorum queue's name to disk with a delay. Killed before that, it forgets the messages
 /// that it has confirmed.
@@ -58,7 +66,10 @@ pub enum Error {
 /// Where the queue is.
 #[derive(Clone)]
 pub struct Queue {
-    uri: Arc<AMQPUri>,
+    /// Nodes of one cluster.
+    brokers: Arc<[AMQPUri]>,
+    /// Each connection goes to the next, so that the one which just failed is tried last.
+    turn: Arc<AtomicUsize>,
     name: Arc<str>,
 }
 
@@ -76,17 +87,14 @@ impl Session {
 }
 
 impl Queue {
-    pub fn new(url: &str, namespace: &str) -> Result<Self, Error> {
-        // The parser's own message would repeat the password.
-        let mut uri: AMQPUri =
-            url.parse().map_err(|_| Error::Unusable("write amqp://user:password@host:port/vhost"))?;
-        // A frozen worker holds the queue until the broker misses its heartbeats.
-        uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
-        // `amqp://host/` means the default virtual host to nearly everyone.
-        if uri.vhost.is_empty() {
-            uri.vhost = "/".into();
-        }
-        Ok(Self { uri: Arc::new(uri), name: format!("{namespace}.reservations").into() })
+    pub fn new(urls: &[String], namespace: &str) -> Result<Self, Error> {
+        let brokers = urls.iter().map(|url| broker(url)).collect::<Result<_, _>>()?;
+        let turn = Arc::new(AtomicUsize::new(rand::random::<u16>().into()));
+        Ok(Self { brokers, turn, name: format!("{namespace}.reservations").into() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// A fault for the drill.
@@ -102,13 +110,22 @@ impl Queue {
 
     /// Publishers and consumers connect separately: a connection that the broker blocks sends nothing, not even acks.
     async fn open(&self, role: &str) -> Result<Session, Error> {
-        let open = async {
-            let properties = ConnectionProperties::default().with_connection_name(format!("seckill {role}").into());
-            let connection = Connection::connect_uri((*self.uri).clone(), properties).await?;
-            let channel = self.channel_with_queues(&connection).await?;
-            Ok(Session { connection, channel })
-        };
-        timeout(CONNECT_TIMEOUT, open).await?
+        let mut opened = Err(Error::Unusable("no address"));
+        let first = self.turn.fetch_add(1, Relaxed) % self.brokers.len().max(1);
+        for broker in self.brokers.iter().cycle().skip(first).take(self.brokers.len()) {
+            opened = self.open_at(broker, role).await;
+            if opened.is_ok() {
+                break;
+            }
+        }
+        opened
+    }
+
+    async fn open_at(&self, broker: &AMQPUri, role: &str) -> Result<Session, Error> {
+        let properties = ConnectionProperties::default().with_connection_name(format!("seckill {role}").into());
+        let connection = timeout(HANDSHAKE_TIMEOUT, Connection::connect_uri(broker.clone(), properties)).await??;
+        let channel = timeout(CONNECT_TIMEOUT, self.channel_with_queues(&connection)).await??;
+        Ok(Session { connection, channel })
     }
 
     async fn channel_with_queues(&self, connection: &Connection) -> lapin::Result<Channel> {
@@ -148,4 +165,16 @@ impl Queue {
         }
         Ok(())
     }
+}
+
+fn broker(url: &str) -> Result<AMQPUri, Error> {
+    // The parser's own message would repeat the password.
+    let mut uri: AMQPUri = url.parse().map_err(|_| Error::Unusable("write amqp://user:password@host:port/vhost"))?;
+    // A frozen worker holds the queue until the broker misses its heartbeats.
+    uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
+    // `amqp://host/` means the default virtual host to nearly everyone.
+    if uri.vhost.is_empty() {
+        uri.vhost = "/".into();
+    }
+    Ok(uri)
 }

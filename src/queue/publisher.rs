@@ -68,8 +68,16 @@ impl Publisher {
 
     /// How many messages wait for a worker.
     pub async fn backlog(&self) -> Option<u32> {
+        self.count(&self.queue.name).await
+    }
+
+    pub async fn dead_letter_count(&self) -> Option<u32> {
+        self.count(&self.queue.dead_letter_queue()).await
+    }
+
+    async fn count(&self, queue: &str) -> Option<u32> {
         let (session, passive) = (self.session()?, QueueDeclareOptions { passive: true, ..Default::default() });
-        let asking = session.channel.queue_declare((*self.queue.name).into(), passive, Default::default());
+        let asking = session.channel.queue_declare(queue.into(), passive, Default::default());
         Some(timeout(CONFIRM_TIMEOUT, asking).await.ok()?.ok()?.message_count())
     }
 

@@ -66,7 +66,7 @@ impl View {
 impl Board {
     pub fn new(store: Store, gate: Gate) -> Self {
         let seen = Arc::new(Seen { sales: quick_cache::sync::Cache::new(MAX_SALES), generation: AtomicU64::new(0) });
-        let looks = Batcher::new({
+        let looks = Batcher::new("views", {
             let seen = seen.clone();
             move |sale, callers: Vec<()>| {
                 let (seen, store, gate) = (seen.clone(), store.clone(), gate.clone());

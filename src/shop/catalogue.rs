@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use futures_util::future::try_join_all;
 use time::OffsetDateTime;
 
-use super::{Error, Ledger, Result, board::Board, detached};
+use super::{Error, Ledger, Result, board::Board, detached, ledger::TRANSACTION_TIMEOUT};
 use crate::{
     domain::{Goods, GoodsId, Invalid, Money, Page, Sale, SaleId, SaleState, Terms, TermsChange, Units},
     store::{Store, is_duplicate},
@@ -186,7 +186,7 @@ impl Catalogue {
 
     pub async fn change_sale(&self, id: SaleId, change: TermsChange) -> Result<Listing> {
         let ledger = self.ledger.clone();
-        detached(async move { ledger.amend(id, change).await }).await?;
+        detached(async move { tokio::time::timeout(TRANSACTION_TIMEOUT, ledger.amend(id, change)).await? }).await?;
         self.board.invalidate();
         self.sale(id).await
     }

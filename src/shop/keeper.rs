@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Ledger, Result, rounds::for_each_sale};
 use crate::{
-    domain::Book,
+    domain::{Book, unix_ms},
     gate::Head,
     queue::{Message, Publisher},
 };
@@ -50,8 +50,7 @@ async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) ->
         }
     }
     if head.batches > 0 {
-        let now_ms = (head.now.unix_timestamp_nanos() / 1_000_000) as i64;
-        ledger.settle_outbox(sale, now_ms - RELAY_AFTER_MS).await?;
+        ledger.settle_outbox(sale, unix_ms(head.now) - RELAY_AFTER_MS).await?;
     } else if book.sale.terms.ends_at < head.now - RETIRE_AFTER {
         ledger.retire(sale, head.now - RETIRE_AFTER).await?;
     }

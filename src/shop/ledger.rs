@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// Ends the wait for a connection that has silently stalled.
-const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const TRANSACTION_TIMEOUT: Duration = Duration::from_secs(8);
 const CONFLICT_RETRIES: usize = 3;
 const OUTCOMES_PER_MERGE: usize = 5000;
 
@@ -29,7 +29,9 @@ impl Ledger {
 
     /// Turns reservations into orders, or rejections. Settling a batch again changes nothing.
     pub(super) async fn settle(&self, sale: SaleId, batches: &[Batch]) -> Result<()> {
-        let Settlement { book, outcomes, .. } = retrying(|| self.record(sale, batches)).await?;
+        let Settlement { book, orders, outcomes, .. } = retrying(|| self.record(sale, batches)).await?;
+        metrics::counter!("seckill_orders_total").increment(orders.len() as u64);
+        metrics::histogram!("seckill_batch_size", "of" => "settlements").record(outcomes.len() as f64);
         let settled: Vec<BatchId> = batches.iter().map(|batch| batch.id).collect();
         // The orders stand. If the gate cannot be told now, the keeper tells it.
         let _ = self.announce(&book, &settled, &outcomes).await;

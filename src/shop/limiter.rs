@@ -72,7 +72,7 @@ struct Shard {
 
 impl Limiter {
     pub(super) fn shared(gate: Gate, name: &'static str, rate: Rate) -> Self {
-        Self(Counts::Shared(Batcher::new(move |counting, subjects: Vec<Subject>| {
+        Self(Counts::Shared(Batcher::new("limits", move |counting, subjects: Vec<Subject>| {
             let gate = gate.clone();
             async move { Ok(gate.count(name, rate, &subjects, counting).await?) }
         })))

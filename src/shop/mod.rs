@@ -13,6 +13,7 @@ mod ledger;
 mod lifecycle;
 mod limiter;
 mod live;
+mod monitor;
 mod orders;
 mod passwords;
 mod path;
@@ -178,6 +179,7 @@ impl Backend {
 
     /// The worker role. Returns once `stopping` is cancelled and the transactions under way are done.
     pub async fn work(self, receiver: Option<Endpoint>, stopping: CancellationToken) {
+        metrics::gauge!("seckill_workers").set(1);
         let delivering = OptionFuture::from(receiver.map(|receiver| webhooks::deliver(self.store.clone(), receiver)));
         // An expiry is no event, so it needs neither the currency nor the receiver.
         let expiring = expiry::expire(self.lifecycle("", false));

@@ -27,7 +27,7 @@ pub struct Purchases {
 
 impl Purchases {
     pub(super) fn new(ledger: Ledger, publisher: Publisher, board: Board, path_key: [u8; 32]) -> Self {
-        let reservations = Batcher::new({
+        let reservations = Batcher::new("reservations", {
             let board = board.clone();
             move |offer, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), offer, attempts)
         });

@@ -45,6 +45,7 @@ impl Refusals {
             tokio::time::sleep(INTERVAL).await;
             let mut by_sale = HashMap::<SaleId, Vec<(&str, u64)>>::new();
             for ((sale, reason), count) in self.0.iter().flat_map(|shard| std::mem::take(&mut *shard.lock())) {
+                metrics::counter!("seckill_refusals_total", "reason" => reason).increment(count);
                 by_sale.entry(sale).or_default().push((reason, count));
             }
             futures_util::future::join_all(by_sale.iter().map(|(sale, counts)| gate.add_refusals(*sale, counts))).await;

@@ -38,7 +38,7 @@ pub struct Results {
 
 impl Results {
     pub(super) fn new(store: Store, gate: Gate, board: Board, stopping: CancellationToken) -> Self {
-        let reads = Batcher::new(move |sale, buyers: Vec<AccountId>| {
+        let reads = Batcher::new("results", move |sale, buyers: Vec<AccountId>| {
             let gate = gate.clone();
             async move {
                 let states = gate.states(sale, &buyers).await?;

@@ -22,6 +22,7 @@ use crate::{
 
 const IDENTITY: &str = "identity";
 const RENEWAL_INTERVAL: Duration = Duration::from_secs(1);
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(60);
 const RENEWALS_BETWEEN_PURGES: u64 = 10;
 
 #[derive(Clone)]
@@ -37,7 +38,7 @@ struct Inner {
 
 impl Sessions {
     pub fn new(dao: SessionDao, gate: Gate, lifetime: Duration) -> Self {
-        let reads = Batcher::new({
+        let reads = Batcher::new("sessions", {
             let dao = dao.clone();
             move |(), hashes: Vec<TokenHash>| {
                 let dao = dao.clone();
@@ -55,7 +56,8 @@ impl Sessions {
                 tokio::time::sleep(RENEWAL_INTERVAL).await;
                 let Some(inner) = weak.upgrade() else { return };
                 // A renewal that fails is asked for again by the session's next use.
-                let _ = inner.maintain(round % RENEWALS_BETWEEN_PURGES == 0).await;
+                let _ =
+                    tokio::time::timeout(RENEWAL_TIMEOUT, inner.maintain(round % RENEWALS_BETWEEN_PURGES == 0)).await;
             }
         });
         Self(inner)
@@ -63,8 +65,7 @@ impl Sessions {
 
     /// Whose the token is. Usually answered from memory.
     pub async fn identify(&self, token: Token) -> Result<Identity> {
-        let row = self.0.find(token).await?.ok_or(Error::Unauthenticated)?;
-        Ok(Identity { account_id: row.account_id, role: row.role })
+        Ok(self.0.find(token).await?.ok_or(Error::Unauthenticated)?.identity())
     }
 
     /// Brings sessions that began elsewhere into this node's memory, so that the crowd's first second need not.
@@ -162,8 +163,7 @@ impl SessionStore for Inner {
 
     async fn load(&self, token: &Token) -> session_store::Result<Option<Record>> {
         let Some(row) = self.find(*token).await.map_err(backend)? else { return Ok(None) };
-        let identity =
-            serde_json::to_value(Identity { account_id: row.account_id, role: row.role }).map_err(backend)?;
+        let identity = serde_json::to_value(row.identity()).map_err(backend)?;
         let expiry_date = OffsetDateTime::from_unix_timestamp(row.expires_at_s).map_err(backend)?;
         Ok(Some(Record { id: *token, data: HashMap::from([(IDENTITY.into(), identity)]), expiry_date }))
     }

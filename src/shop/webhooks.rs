@@ -123,7 +123,7 @@ pub(super) async fn deliver(store: Store, endpoint: Endpoint) {
         let due = claim.await.unwrap_or_default();
         let idle = due.len() < room;
         for webhook in due {
-            sending.spawn(attempt(store.clone(), endpoint.clone(), webhook));
+            sending.spawn(timeout(LEASE, attempt(store.clone(), endpoint.clone(), webhook)));
         }
         if idle {
             sleep(INTERVAL).await;

@@ -30,7 +30,7 @@ use redis_link::Link;
 pub use rejections::Rejections;
 pub use sales::SaleDao;
 pub use sessions::{SessionDao, SessionRow, TokenHash};
-pub use setup::{Installation, connect, is_outage, prepare, server_setting};
+pub use setup::{Installation, connect, is_outage, prepare, server_setting, start_afresh};
 use sqlx::{MySqlPool, mysql::MySqlDatabaseError};
 use time::{OffsetDateTime, PrimitiveDateTime, UtcOffset};
 pub use webhooks::{Webhook, Webhooks};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, FromRow, MySqlConnection};
 
 use super::list;
-use crate::domain::{AccountId, Role};
+use crate::domain::{AccountId, Identity, Role};
 
 /// What is stored in place of a session's token.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -89,6 +89,12 @@ impl SessionDao {
 
 fn quoted(hashes: &[TokenHash]) -> String {
     list(hashes.iter().map(|hash| format!("'{hash}'")))
+}
+
+impl SessionRow {
+    pub fn identity(&self) -> Identity {
+        Identity { account_id: self.account_id, role: self.role }
+    }
 }
 
 impl TokenHash {

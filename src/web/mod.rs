@@ -6,12 +6,17 @@ mod caller;
 mod classic;
 mod extract;
 mod health;
+mod meter;
 mod pages;
 mod problem;
 mod server;
 mod snapshots;
 
-use std::{net::IpAddr, sync::Arc, time::Duration};
+use std::{
+    net::IpAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
@@ -23,14 +28,16 @@ use axum::{
 };
 pub use health::worker_router;
 use ipnet::IpNet;
+pub use meter::metrics_router;
 pub use pages::{Locale, TEST_CHECKOUT_PATH, asset_url};
-pub use server::{bind, serve};
+pub use server::{Bounds, bind, serve, serve_plain};
 use tower::Service;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use self::{
     access_limit::AccessLimit,
     caller::Peer,
+    meter::Meter,
     snapshots::{Snapshots, Wanted},
 };
 use crate::{
@@ -39,10 +46,16 @@ use crate::{
 };
 
 const MAX_BODY_BYTES: usize = 64 << 10;
+/// Ends a wait for a server that has fallen silent. The steps of a purchase have bounds of their own.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
+/// Uploads and audits take longer.
+const ADMIN_ANSWER_TIMEOUT: Duration = Duration::from_secs(150);
 
 pub struct Options {
     /// The payment callback, for the test checkout. Without it there is none.
     pub test_checkout: Option<Endpoint>,
+    pub bounds: Bounds,
+    pub metered: bool,
     pub locale: Locale,
     pub registration_open: bool,
     pub secure_cookies: bool,
@@ -79,6 +92,7 @@ pub struct Site {
     limits: PurchaseLimits,
     router: Router,
     snapshots: Snapshots,
+    meter: Option<Meter>,
 }
 
 impl Site {
@@ -103,11 +117,19 @@ impl Site {
             .merge(pages::router(&app, &registrations))
             .method_not_allowed_fallback(async || problem::method_not_allowed())
             .with_state(app.clone());
-        Self { app, limits, router, snapshots: Snapshots::new() }
+        Self { meter: options.metered.then(Meter::new), app, limits, router, snapshots: Snapshots::new() }
     }
 
     pub async fn answer(self: Arc<Self>, parts: Parts, body: Body, peer: IpAddr) -> Response {
-        let step = Step::of(&parts);
+        let (step, meter) = (Step::of(&parts), self.meter.as_ref().map(|meter| (meter, Instant::now())));
+        let response = self.dispatch(step, parts, body, peer).await;
+        if let Some((meter, began)) = meter {
+            meter.record(step.map(|(_, step)| step), response.status(), began.elapsed());
+        }
+        response
+    }
+
+    async fn dispatch(&self, step: Option<(SaleId, Step)>, parts: Parts, body: Body, peer: IpAddr) -> Response {
         // Most of a crowd loses, so the sold-out map speaks before the router and the session.
         if let Some((sale, Step::Path | Step::Buy)) = step
             && let Err(refusal) = self.app.shop.purchases.check_open(sale).await
@@ -124,16 +146,24 @@ impl Site {
                 let buyer = self.limits.result.admit_buyer(&parts);
                 async { api::result(&self.app, sale, buyer.await?, Duration::ZERO).await }.await.into_response()
             }
-            _ if parts.method == Method::GET && is_public(parts.uri.path()) => {
+            None if parts.method == Method::GET && is_public(parts.uri.path()) => {
                 let (wanted, generation) = (Wanted::by(&parts), self.app.shop.catalogue.generation());
                 if let Some(ready) = self.snapshots.get(&wanted, generation) {
                     return ready;
                 }
-                let response = self.route(parts.clone(), body, peer).await;
+                let response = self.route_in_time(parts.clone(), body, peer).await;
                 Box::pin(self.snapshots.keep(&wanted, generation, response)).await
             }
-            _ => self.route(parts, body, peer).await,
+            Some(_) => self.route(parts, body, peer).await,
+            None => self.route_in_time(parts, body, peer).await,
         }
+    }
+
+    async fn route_in_time(&self, parts: Parts, body: Body, peer: IpAddr) -> Response {
+        let is_admin = parts.uri.path().trim_start_matches("/api").starts_with("/admin");
+        let patience = if is_admin { ADMIN_ANSWER_TIMEOUT } else { ANSWER_TIMEOUT };
+        let routing = Box::pin(tokio::time::timeout(patience, self.route(parts, body, peer)));
+        routing.await.unwrap_or_else(|late| Error::from(late).into_response())
     }
 
     async fn route(&self, mut parts: Parts, body: Body, peer: IpAddr) -> Response {

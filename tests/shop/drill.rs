@@ -35,3 +35,9 @@ fn the_judge_fails_a_tampered_ledger_and_a_removed_reservation() {
     let (held, output) = drill(&["--sabotage", "remove", "rolling-restart"]);
     assert!(!held && figures(&output, "rolling-restart")[0] == 1, "{output}");
 }
+
+#[test]
+fn every_promise_holds_when_a_cluster_loses_its_leader() {
+    let (held, output) = drill(&["sentinel-failover", "cluster-failover", "lose-queue-leader"]);
+    assert!(held && output.ends_with("every promise held\n"), "{output}");
+}

@@ -186,3 +186,25 @@ async fn selling_goes_on_while_mysql_is_down_and_is_settled_when_it_is_back() {
     assert_eq!(shop.ordered(sale).await, (30, 30));
     shop.assert_balanced();
 }
+
+#[tokio::test]
+async fn after_a_restore_nothing_newer_than_the_backup_comes_back_from_redis() {
+    let mut shop = Shop::start().await;
+    let (sale, early) = (shop.sale(5).await, shop.buyer());
+    early.order(sale).await;
+    let tables = ["accounts", "sessions", "sales", "orders"];
+    shop.servers.sql(&tables.map(|table| format!("CREATE TABLE old_{table} AS SELECT * FROM {table};")).concat()).await;
+    let late = shop.buyer();
+    late.order(sale).await;
+    shop.nodes.iter_mut().for_each(|node| node.process.kill());
+    let restore = |table| format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM old_{table};");
+    shop.servers.sql(&tables.map(restore).concat()).await;
+
+    assert!(shop.run(&["after-restore"], "").status.success());
+    shop.restart(&["serve"]);
+    late.on(&shop.nodes[0]).get("/api/orders").await.expect(401);
+    assert_eq!(early.on(&shop.nodes[0]).settled(sale).await["status"], "ordered");
+    let shown = shop.admin.get(&format!("/api/sales/{sale}")).await.body;
+    assert_eq!((&shown["state"], &shown["available"]), (&json!("paused"), &json!(4)));
+    shop.assert_balanced();
+}

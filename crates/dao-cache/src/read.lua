@@ -3,9 +3,9 @@
 -- Returns the time, then a lease and an entry (or nil) for each group.
 local LEASE_MS = 60000
 
-local generation, run = redis.call('GET', KEYS[1]), run_id()
-if not generation or string.sub(generation, 1, #run) ~= run then
-    generation = run .. ARGV[1]
+local generation, current = redis.call('GET', KEYS[1]), era()
+if not generation or string.sub(generation, 1, #current) ~= current then
+    generation = current .. ARGV[1]
     redis.call('SET', KEYS[1], generation)
 end
 

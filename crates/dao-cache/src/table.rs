@@ -15,6 +15,9 @@ use crate::{
     remote::Remote,
 };
 
+/// Others wait for a load, so one on a silent connection has to end.
+const LOAD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(8);
+
 /// Keeps a statement far from MySQL's 65,535 placeholders.
 const VALUES_PER_STATEMENT: usize = 5000;
 
@@ -127,7 +130,7 @@ impl Table {
         load: impl FnOnce(sqlx::pool::PoolConnection<sqlx::MySql>) -> Load,
     ) -> Result<T, E> {
         let (_turn, db) = self.shared.source.for_load().await?;
-        load(db).await
+        tokio::time::timeout(LOAD_TIMEOUT, load(db)).await.map_err(|late| sqlx::Error::Io(late.into()))?
     }
 }
 

@@ -18,14 +18,16 @@ mod procfs;
 mod program;
 mod proxy;
 mod rabbitmq;
+mod rabbitmq_cluster;
 mod redis;
-mod redis_cluster;
+mod redis_group;
 mod server;
 
 pub use port::free_port;
 pub use process::Process;
 pub use program::find_program;
 pub use proxy::{Proxy, Wire};
-pub use redis_cluster::RedisCluster;
+pub use rabbitmq_cluster::RabbitmqCluster;
+pub use redis_group::RedisGroup;
 pub use rustix::process::Signal;
 pub use server::{Server, Stack};

@@ -19,6 +19,8 @@ pub enum Wire {
     Stalled,
     /// Connections are closed, new ones too.
     Cut,
+    /// The open connections never carry anything again, and neither end is told. New ones work.
+    Forgotten,
 }
 
 pub struct Proxy {
@@ -72,15 +74,19 @@ async fn carry(mut client: TcpStream, target: u16, mut wire: watch::Receiver<Wir
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
     let mut copying = std::pin::pin!(copy_bidirectional(&mut client, &mut server));
+    let mut is_new = *wire.borrow() == Wire::Forgotten;
     loop {
         let state = *wire.borrow_and_update();
-        if state == Wire::Cut {
-            return Ok(());
+        is_new &= state == Wire::Forgotten;
+        match state {
+            Wire::Cut => return Ok(()),
+            Wire::Forgotten if !is_new => return Ok(wire.wait_for(|_| false).await.map(drop)?),
+            _ => {}
         }
         tokio::select! {
             biased;
             changed = wire.changed() => changed?,
-            _ = &mut copying, if state == Wire::Whole => return Ok(()),
+            _ = &mut copying, if state != Wire::Stalled => return Ok(()),
         }
     }
 }

@@ -62,6 +62,11 @@ impl Server {
         self.process.signal(signal);
     }
 
+    /// Zero except on Linux.
+    pub fn peak_memory_bytes(&self) -> u64 {
+        self.process.peak_memory_bytes()
+    }
+
     /// User and system time since the latest start. Zero except on Linux.
     pub fn cpu_seconds(&self) -> f64 {
         self.process.cpu_seconds() + self.companion.as_ref().map_or(0.0, Process::cpu_seconds)

@@ -1,8 +1,15 @@
 //! One multiplexed Redis connection that replaces itself when it breaks, and subscriptions that notice silence.
 //!
-//! The URL is `redis://host:port`, or `redis+cluster://host:port,host:port` with some of a cluster's nodes.
+//! | URL | Names |
+//! |---|---|
+//! | `redis://:password@host:port` | One server |
+//! | `redis+sentinel://:password@host:port,host:port/name` | The primary that these Sentinels know by that name |
+//! | `redis+cluster://:password@host:port,host:port` | The cluster that these nodes are in |
+//!
+//! Each takes TLS with `rediss` in place of `redis`.
 
 mod subscription;
+mod topology;
 
 use std::{
     sync::Arc,
@@ -10,21 +17,21 @@ use std::{
 };
 
 pub use deadpool_redis::redis;
-use deadpool_redis::{Manager, Pool};
 use parking_lot::RwLock;
 use redis::{
-    AsyncConnectionConfig, Cmd, ConnectionInfo, ErrorKind, FromRedisValue, IntoConnectionInfo, RedisError, RedisResult,
-    ScriptInvocation, aio::MultiplexedConnection, cluster::ClusterClient, cluster_async::ClusterConnection,
-    io::tcp::TcpSettings,
+    Cmd, ConnectionInfo, ErrorKind, FromRedisValue, RedisError, RedisResult, ScriptInvocation,
+    aio::MultiplexedConnection, cluster_async::ClusterConnection,
 };
 pub use subscription::Event;
+use topology::Topology;
+pub use topology::url_of_each_host;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);
 /// After a failed attempt to connect, callers get its error at once for this long.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Lua that defines `now_ms()` and `run_id()`, to put in front of a script.
+/// Lua that defines `now_ms()` and `era()`, to put in front of a script.
 pub const LUA_PRELUDE: &str = include_str!("prelude.lua");
 
 /// A cheap handle. It connects on first use. After an error the outcome of a command is unknown.
@@ -32,15 +39,9 @@ pub const LUA_PRELUDE: &str = include_str!("prelude.lua");
 pub struct Link(Arc<Inner>);
 
 struct Inner {
-    nodes: Vec<ConnectionInfo>,
-    dialer: Dialer,
+    topology: Topology,
     current: RwLock<Option<Arc<Connection>>>,
     last_failure: tokio::sync::Mutex<Option<(Instant, RedisError)>>,
-}
-
-enum Dialer {
-    Single(Pool),
-    Cluster(Box<ClusterClient>),
 }
 
 enum Connection {
@@ -50,27 +51,26 @@ enum Connection {
 
 impl Link {
     pub fn new(url: &str) -> RedisResult<Self> {
-        let tcp = TcpSettings::default().set_nodelay(true);
-        let node = |url: &str| url.into_connection_info().map(|info| info.set_tcp_settings(tcp.clone()));
-        let (nodes, dialer) = if let Some(rest) = url.strip_prefix("redis+cluster://") {
-            let (login, hosts) = rest.split_at(rest.rfind('@').map_or(0, |at| at + 1));
-            let nodes: Vec<ConnectionInfo> =
-                hosts.split(',').map(|host| node(&format!("redis://{login}{host}"))).collect::<RedisResult<_>>()?;
-            let client = ClusterClient::builder(nodes.clone())
-                .tcp_settings(tcp.clone())
-                .connection_timeout(CONNECT_TIMEOUT)
-                .response_timeout(RESPONSE_TIMEOUT)
-                .retries(2)
-                .build()?;
-            (nodes, Dialer::Cluster(Box::new(client)))
-        } else {
-            let config = AsyncConnectionConfig::new()
-                .set_connection_timeout(Some(CONNECT_TIMEOUT))
-                .set_response_timeout(Some(RESPONSE_TIMEOUT));
-            let pool = Pool::builder(Manager::new_with_config(node(url)?, config)?).max_size(1).build();
-            (vec![node(url)?], Dialer::Single(pool.map_err(io_error)?))
-        };
-        Ok(Self(Arc::new(Inner { nodes, dialer, current: RwLock::default(), last_failure: Default::default() })))
+        Topology::of(url).map(Self::to)
+    }
+
+    fn to(topology: Topology) -> Self {
+        Self(Arc::new(Inner { topology, current: RwLock::default(), last_failure: Default::default() }))
+    }
+
+    /// A link to each server that takes writes now.
+    pub async fn to_each_primary(&self) -> RedisResult<Vec<Self>> {
+        Ok(self.primaries().await?.into_iter().map(|node| Self::to(Topology::Single(node))).collect())
+    }
+
+    async fn primaries(&self) -> RedisResult<Vec<ConnectionInfo>> {
+        match &self.0.topology {
+            Topology::Cluster { seed, .. } => {
+                let ranges: Vec<Vec<redis::Value>> = self.query(redis::cmd("CLUSTER").arg("SLOTS")).await?;
+                topology::primaries_of_slots(&ranges, seed)
+            }
+            other => Ok(vec![other.primary().await?]),
+        }
     }
 
     /// Runs a script, loading it first if the server does not know it.
@@ -107,7 +107,7 @@ impl Link {
             (None, Some((at, error))) if at.elapsed() < RECONNECT_PAUSE => return Err(error.clone()),
             _ => {}
         }
-        let dialed = Box::pin(self.0.dialer.dial()).await.map(Arc::new);
+        let dialed = Box::pin(self.0.topology.dial()).await.map(Arc::new);
         *last_failure = dialed.as_ref().err().map(|error| (Instant::now(), error.clone()));
         *self.0.current.write() = dialed.as_ref().ok().cloned();
         dialed
@@ -116,20 +116,6 @@ impl Link {
     fn discard_if_broken(&self, connection: &Arc<Connection>, error: &RedisError) {
         if error.is_io_error() || error.is_unrecoverable_error() || error.code() == Some("READONLY") {
             self.0.current.write().take_if(|current| Arc::ptr_eq(current, connection));
-        }
-    }
-}
-
-impl Dialer {
-    async fn dial(&self) -> RedisResult<Connection> {
-        match self {
-            // A checkout costs a round trip, so the connection leaves the pool for good.
-            Self::Single(pool) => match pool.get().await {
-                Ok(pooled) => Ok(Connection::Single(deadpool_redis::Connection::take(pooled))),
-                Err(deadpool_redis::PoolError::Backend(error)) => Err(error),
-                Err(other) => Err(io_error(other)),
-            },
-            Self::Cluster(client) => client.get_async_connection().await.map(Connection::Cluster),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clap::ValueEnum;
-use devstack::{Process, Proxy, Server, Signal, Wire};
+use devstack::{Process, Proxy, RedisGroup, Server, Signal, Wire};
 use tokio::time::sleep;
 
 use super::{client::Client, judge::Allowances, rig::Rig};
@@ -17,7 +17,8 @@ const LONG_OUTAGE: Duration = Duration::from_secs(20);
 const BACKLOG_TIME: Duration = Duration::from_secs(1);
 const DRAIN_TIME: Duration = Duration::from_millis(300);
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+/// In the order of running. The last three leave the shop on other servers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Fault {
     KillWeb,
     KillWorker,
@@ -36,6 +37,9 @@ pub enum Fault {
     StallRedis,
     StallRabbitmq,
     StallMysql,
+    ForgetRedis,
+    ForgetRabbitmq,
+    ForgetMysql,
     EmptyRedis,
     RewindRedis,
     LoseGate,
@@ -45,6 +49,9 @@ pub enum Fault {
     MemoryAlarm,
     LongMysqlOutage,
     RollingRestart,
+    SentinelFailover,
+    ClusterFailover,
+    LoseQueueLeader,
 }
 
 impl Fault {
@@ -53,12 +60,30 @@ impl Fault {
     }
 
     pub fn allowances(self) -> Allowances {
-        let loses_data =
-            [Self::KillRedis, Self::KillAll, Self::EmptyRedis, Self::RewindRedis, Self::LoseGate, Self::LoseOutbox];
+        let loses_data = [
+            Self::KillRedis,
+            Self::KillAll,
+            Self::EmptyRedis,
+            Self::RewindRedis,
+            Self::LoseGate,
+            Self::LoseOutbox,
+            Self::SentinelFailover,
+            Self::ClusterFailover,
+        ];
         Allowances { rejections: loses_data.contains(&self), unanswered_requests: self != Self::RollingRestart }
     }
 
-    /// Returns when everything is back.
+    /// Moves the shop to the kind of servers that the fault is about.
+    pub fn prepare(self, rig: &mut Rig) -> anyhow::Result<()> {
+        match self {
+            Self::SentinelFailover => rig.move_to_redis(RedisGroup::with_sentinels),
+            Self::ClusterFailover => rig.move_to_redis(|dir| RedisGroup::cluster(dir, 1)),
+            Self::LoseQueueLeader => rig.move_to_rabbitmq_cluster(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Returns when everything is back; or, where another server is to take over, as soon as the first is gone.
     pub async fn inject_and_heal(self, rig: &mut Rig, client: &Client, sale: u64) -> anyhow::Result<()> {
         let Rig { stack, webs, workers, proxies: [to_mysql, to_redis, to_rabbitmq], .. } = rig;
         match self {
@@ -84,6 +109,11 @@ impl Fault {
             Self::StallRedis => spoil(to_redis, Wire::Stalled).await,
             Self::StallRabbitmq => spoil(to_rabbitmq, Wire::Stalled).await,
             Self::StallMysql => spoil(to_mysql, Wire::Stalled).await,
+            Self::ForgetRedis => spoil(to_redis, Wire::Forgotten).await,
+            Self::ForgetRabbitmq => spoil(to_rabbitmq, Wire::Forgotten).await,
+            Self::ForgetMysql => spoil(to_mysql, Wire::Forgotten).await,
+            Self::SentinelFailover | Self::ClusterFailover => rig.redis_primary(SaleId(sale)).map(Process::kill),
+            Self::LoseQueueLeader => rig.kill_queue_leader(),
             Self::MemoryAlarm => {
                 stack.rabbitmq.set_memory_alarm(true)?;
                 sleep(SILENCE).await;
@@ -150,7 +180,7 @@ impl Drop for Thaw<'_> {
 
 async fn spoil(proxy: &Proxy, wire: Wire) -> anyhow::Result<()> {
     proxy.set(wire);
-    sleep(if wire == Wire::Cut { OUTAGE } else { SILENCE }).await;
+    sleep(if wire == Wire::Stalled { SILENCE } else { OUTAGE }).await;
     proxy.set(Wire::Whole);
     Ok(())
 }

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 
 use self::{client::Client, crowd::Plan, faults::Fault, judge::Verdict, rig::Rig};
 use super::serve::stop_signal;
+use crate::domain::SaleId;
 
 const BUYERS: usize = 300;
 /// Fewer than the buyers, so that the sale sells out and returned units are fought over.
@@ -59,11 +60,12 @@ impl Drill {
     }
 
     async fn drill(&self) -> anyhow::Result<()> {
-        let faults = match (self.short, &self.faults[..]) {
-            (true, _) => &SHORT[..],
-            (false, []) => Fault::value_variants(),
-            (false, named) => named,
+        let mut faults = match (self.short, &self.faults[..]) {
+            (true, _) => SHORT.to_vec(),
+            (false, []) => Fault::value_variants().to_vec(),
+            (false, named) => named.to_vec(),
         };
+        faults.sort();
         let mut rig = Rig::start().await?;
         let (client, tokens) = (rig.client().await?, rig.buyers(BUYERS + PROBES)?);
         let (mut rng, mut breaches) = (StdRng::seed_from_u64(self.seed), 0);
@@ -71,7 +73,8 @@ impl Drill {
             "{:<20} {:>8} {:>5} {:>8} {:>8} {:>10}",
             "fault", "accepted", "lost", "oversold", "stranded", "recovery s"
         );
-        for &fault in faults {
+        for &fault in &faults {
+            fault.prepare(&mut rig)?;
             let plans: Vec<Plan> =
                 tokens[..BUYERS].iter().map(|token| Plan::draw(token, CROWD_SPAN, &mut rng)).collect();
             let verdict = self.round(&mut rig, &client, fault, &plans, &tokens[BUYERS..]).await?;
@@ -102,8 +105,13 @@ impl Drill {
         plans: &[Plan],
         probes: &[String],
     ) -> anyhow::Result<Verdict> {
-        let (sale, probe_sale) =
-            (client.open_sale(STOCK, Some(PAY_WITHIN_S)).await?, client.open_sale(PROBES as u32, None).await?);
+        let sale = client.open_sale(STOCK, Some(PAY_WITHIN_S)).await?;
+        let probe_sale = loop {
+            let other = client.open_sale(PROBES as u32, None).await?;
+            if rig.are_on_one_shard(SaleId(sale), SaleId(other))? {
+                break other;
+            }
+        };
         // In a task of its own, because stopping and starting a process blocks this one.
         let crowd: Vec<_> = plans.iter().map(|plan| tokio::spawn(plan.clone().act(client.clone(), sale))).collect();
         sleep(LEAD).await;

@@ -3,13 +3,13 @@
 use std::{
     collections::HashMap,
     fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD};
-use devstack::{Process, Proxy, Stack, free_port};
+use devstack::{Process, Proxy, RabbitmqCluster, RedisGroup, Stack, free_port};
 use reqwest::Method;
 use tempfile::TempDir;
 
@@ -34,6 +34,9 @@ pub struct Rig {
     /// To MySQL, Redis and RabbitMQ.
     pub proxies: [Proxy; 3],
     pub stack: Stack,
+    redis_group: Option<RedisGroup>,
+    /// With the node that leads the queue, since asking for that takes as long as the crowd stays.
+    rabbitmq_cluster: Option<(RabbitmqCluster, usize)>,
     launcher: Launcher,
     ports: [u16; 2],
     folder: TempDir,
@@ -54,6 +57,20 @@ impl Launcher {
         Ok(command)
     }
 
+    /// The web nodes and the workers.
+    fn spawn_all(&self, folder: &Path, ports: [u16; 2]) -> anyhow::Result<[[Process; 2]; 2]> {
+        let spawn = |name: &str, words: &[&str], port: u16| {
+            let mut command = self.command(words)?;
+            command.arg(format!("127.0.0.1:{port}"));
+            Process::spawn(command, &folder.join(format!("{name}.log")), Some(port))
+        };
+        let (web, worker) = (["serve", "--no-worker", "--listen"], ["worker", "--health-listen"]);
+        Ok([
+            [spawn("web-1", &web, ports[0])?, spawn("web-2", &web, ports[1])?],
+            [spawn("worker-1", &worker, free_port()?)?, spawn("worker-2", &worker, free_port()?)?],
+        ])
+    }
+
     fn output(&self, words: &[&str], input: Stdio) -> anyhow::Result<String> {
         let output = self.command(words)?.stdin(input).output()?;
         ensure!(output.status.success(), "seckill {}: {}", words[0], String::from_utf8_lossy(&output.stderr));
@@ -70,16 +87,56 @@ impl Rig {
         let proxies = [Proxy::to(direct[0])?, Proxy::to(direct[1])?, Proxy::to(direct[2])?];
         let urls = proxies.each_ref().map(|proxy| proxy.url().into());
         let launcher = Launcher { urls, secret: STANDARD.encode(rand::random::<[u8; 24]>()) };
-        let spawn = |name: &str, words: &[&str], port: u16| {
-            let mut command = launcher.command(words)?;
-            command.arg(format!("127.0.0.1:{port}"));
-            Process::spawn(command, &folder.path().join(format!("{name}.log")), Some(port))
-        };
-        let (web, worker, ports) =
-            (["serve", "--no-worker", "--listen"], ["worker", "--health-listen"], [free_port()?, free_port()?]);
-        let webs = [spawn("web-1", &web, ports[0])?, spawn("web-2", &web, ports[1])?];
-        let workers = [spawn("worker-1", &worker, free_port()?)?, spawn("worker-2", &worker, free_port()?)?];
-        Ok(Self { webs, workers, backend, proxies, stack, launcher, ports, folder })
+        let ports = [free_port()?, free_port()?];
+        let [webs, workers] = launcher.spawn_all(folder.path(), ports)?;
+        Ok(Self {
+            webs,
+            workers,
+            backend,
+            proxies,
+            stack,
+            redis_group: None,
+            rabbitmq_cluster: None,
+            launcher,
+            ports,
+            folder,
+        })
+    }
+
+    pub fn move_to_redis(&mut self, start: fn(&Path) -> anyhow::Result<RedisGroup>) -> anyhow::Result<()> {
+        self.redis_group = None;
+        self.launcher.urls[1] = self.redis_group.insert(start(self.folder.path())?).url();
+        self.relaunch()
+    }
+
+    pub fn move_to_rabbitmq_cluster(&mut self) -> anyhow::Result<()> {
+        self.rabbitmq_cluster = None;
+        let cluster = RabbitmqCluster::start(&tempfile::tempdir_in(self.folder.path())?.keep())?;
+        self.launcher.urls[2] = cluster.url();
+        self.relaunch()?;
+        let leader = cluster.leader_of(self.backend.queue.name())?;
+        self.rabbitmq_cluster = Some((cluster, leader));
+        Ok(())
+    }
+
+    fn relaunch(&mut self) -> anyhow::Result<()> {
+        self.webs.iter_mut().chain(&mut self.workers).for_each(Process::kill);
+        [self.webs, self.workers] = self.launcher.spawn_all(self.folder.path(), self.ports)?;
+        Ok(())
+    }
+
+    pub fn redis_primary(&mut self, sale: SaleId) -> anyhow::Result<&mut Process> {
+        self.redis_group.as_mut().context("Redis has no replica")?.primary_of(&self.backend.gate.key(sale, "gate"))
+    }
+
+    pub fn are_on_one_shard(&mut self, one: SaleId, other: SaleId) -> anyhow::Result<bool> {
+        Ok(self.redis_group.is_none() || self.redis_primary(one)?.id() == self.redis_primary(other)?.id())
+    }
+
+    pub fn kill_queue_leader(&mut self) -> anyhow::Result<()> {
+        let (cluster, leader) = self.rabbitmq_cluster.as_mut().context("RabbitMQ is no cluster")?;
+        cluster.kill(*leader);
+        Ok(())
     }
 
     pub async fn client(&self) -> anyhow::Result<Client> {

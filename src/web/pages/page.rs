@@ -15,6 +15,7 @@ use axum::{
 use time::OffsetDateTime;
 
 use super::{Answer, Language, Locale, assets, locale::grouped};
+pub use crate::domain::unix_ms;
 use crate::{
     domain::Money,
     shop::Error,
@@ -197,8 +198,4 @@ fn parameter(uri: &Uri, name: &str) -> Option<String> {
 
 pub fn encode(text: &str) -> String {
     form_urlencoded::byte_serialize(text.as_bytes()).collect()
-}
-
-pub fn unix_ms(time: OffsetDateTime) -> i64 {
-    (time.unix_timestamp_nanos() / 1_000_000) as i64
 }

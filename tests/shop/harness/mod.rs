@@ -85,6 +85,18 @@ impl Shop {
         Node { process: Process::spawn(command, &self.folder.path().join("log"), Some(port)).unwrap(), port }
     }
 
+    /// For processes that start from now on.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.settings.push((name.into(), value.into()));
+    }
+
+    /// Replaces both nodes.
+    pub fn restart(&mut self, role: &[&str]) {
+        self.nodes.clear();
+        self.nodes = vec![self.spawn(role), self.spawn(role)];
+        self.admin = self.admin.on(&self.nodes[0]);
+    }
+
     pub fn run(&self, arguments: &[&str], input: &str) -> Output {
         let mut command = self.command(arguments);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

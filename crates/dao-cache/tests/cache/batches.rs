@@ -59,12 +59,12 @@ async fn a_write_of_many_rows_evicts_in_one_round_trip() {
 #[tokio::test]
 async fn batches_and_evictions_work_on_a_redis_cluster() {
     let world = World::new().await;
-    let cluster = devstack::RedisCluster::start(world.folder.path()).unwrap();
+    let cluster = devstack::RedisGroup::cluster(world.folder.path(), 0).unwrap();
     let a = world.node_at(&cluster.url()).await;
     a.add(&shelf_of(100)).await.unwrap();
     within(2.0, "no eviction is owed", async || world.number("SELECT COUNT(*) FROM cache_changes").await == 0).await;
-    // Seeded with one node only, so that it subscribes on another than the first.
-    let b = world.node_at(&format!("redis+cluster://127.0.0.1:{}", cluster.nodes[2].0)).await;
+    let one_seed = cluster.url().split(',').next().unwrap().to_owned();
+    let b = world.node_at(&one_seed).await;
     let all: Vec<u64> = (1..=100).collect();
     assert_eq!(a.many(&all).await.unwrap(), b.many(&all).await.unwrap());
     assert_eq!((loads(), b.get_entry(7).peek().is_some()), (1, true));

@@ -47,7 +47,7 @@ async fn a_redis_that_was_down_for_a_write_does_not_bring_the_old_entry_back() {
     title(&b, 1).await;
     world.redis.kill();
     a.save(&book(1, 1, "New")).await.unwrap();
-    // Even the record of the eviction is lost: the new run id alone must do it.
+    // Even the record of the eviction is lost: the new era alone must do it.
     drop(a);
     world.sql("DELETE FROM cache_changes").await;
     world.redis.restart().unwrap();

@@ -43,7 +43,12 @@ struct Args {
 #[derive(Subcommand)]
 enum Mode {
     /// Every buyer fetches a path and buys; then all who may have won poll for their result.
-    Rush { sale: u64 },
+    Rush {
+        sale: u64,
+        /// Spreads the buyers over this many sales, whose ids follow the first.
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+        sales: u64,
+    },
     /// GETs one target for the whole run, as each buyer in turn.
     Hammer {
         target: String,
@@ -98,11 +103,11 @@ impl Run {
         start.elapsed().as_secs_f64()
     }
 
-    async fn buy(&self, mut client: Client, sale: u64) {
-        let path_target = format!("/api/sales/{sale}/path");
+    async fn buy(&self, mut client: Client, sale_of: impl Fn(usize) -> u64) {
         while let Some(buyer) = self.take(self.tokens.len()) {
+            let sale = sale_of(buyer);
             let (token, start) = (&self.tokens[buyer], Instant::now());
-            let (status, body) = client.call("GET", &path_target, token).await;
+            let (status, body) = client.call("GET", &format!("/api/sales/{sale}/path"), token).await;
             if status != 200 {
                 self.record("path", status, body, start);
                 continue;
@@ -116,11 +121,11 @@ impl Run {
         }
     }
 
-    async fn poll(&self, mut client: Client, sale: u64) {
-        let target = format!("/api/sales/{sale}/result");
+    async fn poll(&self, mut client: Client, sale_of: impl Fn(usize) -> u64) {
         let count = self.tally.borrow().hopeful.len();
         while let Some(index) = self.take(count) {
             let (buyer, accepted) = self.tally.borrow().hopeful[index];
+            let target = format!("/api/sales/{}/result", sale_of(buyer));
             while Instant::now() < self.deadline {
                 let (status, body) = client.call("GET", &target, &self.tokens[buyer]).await;
                 let result = if status == 401 { "signed_out".into() } else { field(body, "status") };
@@ -150,10 +155,11 @@ impl Run {
 
     async fn report(self: Rc<Self>) -> Value {
         let (seconds, poll_seconds) = match self.args.mode {
-            Mode::Rush { sale } => (
-                self.phase(async move |run, client| run.buy(client, sale).await).await,
-                self.phase(async move |run, client| run.poll(client, sale).await).await,
-            ),
+            Mode::Rush { sale, sales } => {
+                let sale_of = move |buyer: usize| sale + buyer as u64 % sales;
+                let buying = self.phase(async move |run, client| run.buy(client, sale_of).await).await;
+                (buying, self.phase(async move |run, client| run.poll(client, sale_of).await).await)
+            }
             Mode::Hammer { .. } => (self.phase(async |run, client| run.hammer(client).await).await, 0.0),
         };
         let mut tally = self.tally.take();

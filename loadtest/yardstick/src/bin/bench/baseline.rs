@@ -46,7 +46,7 @@ pub async fn measure_floor(dir: &Path, table: &mut Table) -> anyhow::Result<()> 
     let mut command = Command::new(sibling("floor")?);
     command.arg(port.to_string());
     let floor = Process::spawn(command, &dir.join("floor.log"), Some(port))?;
-    let sale = Sale { id: 1, stock: 0, tokens: dir.join("tokens") };
+    let sale = Sale { id: 1, count: 1, stock: 0, tokens: dir.join("tokens") };
     fs::write(&sale.tokens, token())?;
     Target { side: Side::Floor, port, cpu_seconds: &|| vec![floor.cpu_seconds()] }.sold_out(&sale, table).await
 }
@@ -83,7 +83,7 @@ impl<'a> Baseline<'a> {
         for chunk in sessions.chunks(SESSIONS_PER_COMMAND) {
             redis.mset::<_, _, ()>(chunk)?;
         }
-        let sale = Sale { id, stock, tokens: self.dir.join(format!("tokens-{id}")) };
+        let sale = Sale { id, count: 1, stock, tokens: self.dir.join(format!("tokens-{id}")) };
         fs::write(&sale.tokens, tokens.join("\n"))?;
         Ok(sale)
     }

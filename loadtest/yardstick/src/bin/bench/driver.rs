@@ -28,21 +28,23 @@ pub struct Target<'a> {
 /// A sale, and the file with the tokens of the buyers who want it.
 pub struct Sale {
     pub id: u64,
+    /// How many sales share the crowd and the stock. Their ids follow this one's.
+    pub count: u64,
     pub stock: u64,
     pub tokens: PathBuf,
 }
 
 #[derive(Debug, Deserialize)]
-struct Report {
+pub struct Report {
     answers: BTreeMap<String, u64>,
     results: BTreeMap<String, u64>,
     orders: u64,
-    orders_per_s: f64,
+    pub orders_per_s: f64,
     accepted_per_s: f64,
     answered_per_s: f64,
     p99_ms: f64,
     #[serde(skip)]
-    cpu_seconds: Vec<f64>,
+    pub cpu_seconds: Vec<f64>,
 }
 
 impl Target<'_> {
@@ -82,9 +84,14 @@ impl Target<'_> {
         Ok(())
     }
 
-    async fn rush(&self, sale: &Sale) -> anyhow::Result<Report> {
+    pub async fn rush(&self, sale: &Sale) -> anyhow::Result<Report> {
         // The deadline leaves room for a commit per order on a slow disk.
-        let report = self.stampede(&sale.tokens, &["--seconds", "1800", "rush", &sale.id.to_string()]).await?;
+        let report = self
+            .stampede(
+                &sale.tokens,
+                &["--seconds", "1800", "rush", &sale.id.to_string(), "--sales", &sale.count.to_string()],
+            )
+            .await?;
         let sold = report.orders == sale.stock && report.results == [("accepted ordered".into(), sale.stock)].into();
         let usual = report.answers.keys().all(|answer| RUSH_ANSWERS.contains(&answer.as_str()));
         ensure!(sold && usual, "{} gave wrong answers for {} units: {report:?}", self.side.name(), sale.stock);

@@ -3,6 +3,7 @@
 mod baseline;
 mod driver;
 mod product;
+mod scale;
 mod table;
 
 use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::Path};
@@ -29,6 +30,9 @@ struct Args {
     /// Measure one side only. The floor is always measured.
     #[arg(long)]
     only: Option<Only>,
+    /// Instead, measure seckill alone with up to 1,000,000 buyers and 1,000 sales.
+    #[arg(long, exclusive = true)]
+    scale: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -46,7 +50,8 @@ async fn main() -> anyhow::Result<()> {
         biased;
         _ = interrupt.recv() => anyhow::bail!("interrupted"),
         _ = terminate.recv() => anyhow::bail!("terminated"),
-        table = measure(&args) => table?,
+        done = scale::measure(), if args.scale => return done,
+        table = measure(&args), if !args.scale => table?,
     };
     let cores = std::thread::available_parallelism()?;
     println!("\nBuyers: {}. Runs: {}. Cores: {cores}. Each figure is a median.\n\n{table}", args.buyers, args.runs);

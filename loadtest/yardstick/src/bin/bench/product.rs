@@ -23,6 +23,7 @@ use crate::{
 };
 
 const ADMIN: &str = "bench";
+const LOG: &str = "seckill.log";
 const LONE_BUYERS: u64 = 21;
 /// Lets the servers fall idle between lone buyers.
 const LONE_PAUSE: Duration = Duration::from_millis(50);
@@ -30,19 +31,18 @@ const READY_TIMEOUT: Duration = Duration::from_secs(30);
 const EXPIRY_TIMEOUT: Duration = Duration::from_secs(300);
 const LOG_TAIL_LINES: usize = 20;
 
-struct Product<'a> {
+pub struct Product<'a> {
+    // Stops before its servers do.
+    server: Option<Process>,
     dir: &'a Path,
     addr: SocketAddr,
     stack: Stack,
+    admin: String,
 }
 
 pub async fn measure(dir: &Path, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
-    let stack = Stack { mysql: start_mysql(dir)?, redis: Server::redis(dir)?, rabbitmq: Server::rabbitmq(dir)? };
-    let product = Product { dir, addr: (Ipv4Addr::LOCALHOST, free_port()?).into(), stack };
-    let log = dir.join("seckill.log");
-    let server = Process::spawn(product.command(&["serve"])?, &log, Some(product.addr.port()))?;
-    product.run_scenarios(&server, buyers, table).await.with_context(|| {
-        let text = fs::read_to_string(&log).unwrap_or_default();
+    Product::start(dir).await?.run_scenarios(buyers, table).await.with_context(|| {
+        let text = fs::read_to_string(dir.join(LOG)).unwrap_or_default();
         let lines: Vec<&str> = text.lines().collect();
         format!(
             "the run failed; seckill's log ends:\n{}",
@@ -51,29 +51,50 @@ pub async fn measure(dir: &Path, buyers: u64, table: &mut Table) -> anyhow::Resu
     })
 }
 
-impl Product<'_> {
-    async fn run_scenarios(&self, server: &Process, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
-        self.wait_for("/readyz", "").await?;
-        let admin = self.sign_in_admin().await?;
+impl<'a> Product<'a> {
+    pub async fn start(dir: &'a Path) -> anyhow::Result<Self> {
+        let stack = Stack { mysql: start_mysql(dir)?, redis: Server::redis(dir)?, rabbitmq: Server::rabbitmq(dir)? };
+        let addr = (Ipv4Addr::LOCALHOST, free_port()?).into();
+        let mut product = Self { server: None, dir, addr, stack, admin: String::new() };
+        product.server = Some(Process::spawn(product.command(&["serve"])?, &dir.join(LOG), Some(product.port()))?);
+        product.wait_for("/readyz", "").await?;
+        product.admin = product.sign_in_admin().await?;
+        Ok(product)
+    }
+
+    pub fn port(&self) -> u16 {
+        self.addr.port()
+    }
+
+    /// Of seckill, MySQL, Redis and RabbitMQ.
+    pub fn cpu_seconds(&self) -> Vec<f64> {
         let Stack { mysql, redis, rabbitmq } = &self.stack;
-        let cpu_seconds =
-            || vec![server.cpu_seconds(), mysql.cpu_seconds(), redis.cpu_seconds(), rabbitmq.cpu_seconds()];
+        self.server.iter().map(Process::cpu_seconds).chain([mysql, redis, rabbitmq].map(Server::cpu_seconds)).collect()
+    }
+
+    /// Of seckill and Redis.
+    pub fn peak_memory_bytes(&self) -> [u64; 2] {
+        [self.server.iter().map(Process::peak_memory_bytes).sum(), self.stack.redis.peak_memory_bytes()]
+    }
+
+    async fn run_scenarios(&self, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
+        let cpu_seconds = || self.cpu_seconds();
         let parts = [Figure::OwnCpu, Figure::MysqlCpu, Figure::RedisCpu, Figure::RabbitmqCpu];
         let target = Target { side: Side::Seckill, port: self.addr.port(), cpu_seconds: &cpu_seconds };
 
-        let (lone, _) = self.open_sale(&admin, "lone", LONE_BUYERS, LONE_BUYERS).await?;
+        let (lone, _) = self.open_sales("lone", 1, LONE_BUYERS, LONE_BUYERS).await?;
         table.add(Figure::LoneBuyer, Side::Seckill, self.lone_buyer_millis(&lone).await?);
 
-        let (scarce, _) = self.open_sale(&admin, "scarce", SCARCE_STOCK, buyers).await?;
+        let (scarce, _) = self.open_sales("scarce", 1, SCARCE_STOCK, buyers).await?;
         target.scarce(&scarce, table).await?;
-        let (plenty, creation) = self.open_sale(&admin, "plenty", buyers, buyers).await?;
+        let (plenty, creation) = self.open_sales("plenty", 1, buyers, buyers).await?;
         table.add(Figure::CreateBuyers, Side::Seckill, creation.as_secs_f64());
         for (part, micros) in parts.into_iter().zip(target.plenty(&plenty, table).await?) {
             table.add(part, Side::Seckill, micros);
         }
         target.poll(&plenty, table).await?;
         target.sold_out(&scarce, table).await?;
-        table.add(Figure::PeakMemory, Side::Seckill, server.peak_memory_bytes() as f64 / 1e6);
+        table.add(Figure::PeakMemory, Side::Seckill, self.peak_memory_bytes()[0] as f64 / 1e6);
 
         let (page, json) = (format!("/sales/{}", scarce.id), format!("/api/sales/{}", scarce.id));
         for (figure, path) in [(Figure::SalePage, &*page), (Figure::ListPage, "/"), (Figure::SaleJson, &json)] {
@@ -87,7 +108,7 @@ impl Product<'_> {
         Ok(())
     }
 
-    fn command(&self, words: &[&str]) -> anyhow::Result<Command> {
+    pub fn command(&self, words: &[&str]) -> anyhow::Result<Command> {
         let mut command = Command::new(sibling("seckill")?);
         // The figures are for the default settings, whatever the caller's shell has set.
         for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SECKILL_")) {
@@ -111,21 +132,31 @@ impl Product<'_> {
         self.create("/api/sessions", None, json!({ "login": ADMIN, "password": password }), "token").await
     }
 
-    /// Makes a sale and a new crowd for it. Also returns how long the crowd took.
-    async fn open_sale(&self, admin: &str, name: &str, stock: u64, buyers: u64) -> anyhow::Result<(Sale, Duration)> {
+    /// Makes sales of `stock` each, and a new crowd for them. Also returns how long the crowd took.
+    pub async fn open_sales(
+        &self,
+        name: &str,
+        count: u64,
+        stock: u64,
+        buyers: u64,
+    ) -> anyhow::Result<(Sale, Duration)> {
+        let admin = &*self.admin;
         let goods = json!({ "sku": name, "name": name, "price": 200 });
         let goods_id: u64 = self.create("/api/admin/goods", Some(admin), goods, "id").await?.parse()?;
         let terms = json!({
             "goods_id": goods_id, "price": 100, "stock": stock, "pay_within_seconds": 900,
             "starts_at": "2020-01-01T00:00:00Z", "ends_at": "2099-01-01T00:00:00Z",
         });
-        let id = self.create("/api/admin/sales", Some(admin), terms, "id").await?.parse()?;
+        let id = self.create("/api/admin/sales", Some(admin), terms.clone(), "id").await?.parse()?;
+        for _ in 1..count {
+            self.create("/api/admin/sales", Some(admin), terms.clone(), "id").await?;
+        }
 
         let start = Instant::now();
         let tokens = output_of(&mut self.command(&["buyers", "create", &buyers.to_string()])?.into()).await?;
         let creation = start.elapsed();
         ensure!(tokens.lines().count() as u64 == buyers, "`seckill buyers create` did not print {buyers} tokens");
-        let sale = Sale { id, stock, tokens: self.dir.join(format!("tokens-{name}")) };
+        let sale = Sale { id, count, stock: count * stock, tokens: self.dir.join(format!("tokens-{name}")) };
         fs::write(&sale.tokens, &tokens)?;
 
         // A new sale answers 503 until its stock is in Redis.
