@@ -10,8 +10,9 @@ use tokio::time::timeout;
 
 use super::{CONNECT_TIMEOUT, Error, Message, Queue, Session};
 
-/// Bounds the worker's memory: a message has at most a thousand buyers.
-const PREFETCH: u16 = 1000;
+/// Bounds the worker's memory: a message has at most a thousand buyers. With many sales most have one, and a sale's
+/// messages share a transaction only if they are here together.
+const PREFETCH: u16 = 10_000;
 
 pub struct Consumer {
     deliveries: lapin::Consumer,

@@ -20,6 +20,7 @@ use crate::{
 /// News from the gate outdates a view at once. This covers news that was lost.
 const MAX_AGE: Duration = Duration::from_millis(250);
 const MAX_SALES: usize = 20_000;
+const STRIPES: usize = 1024;
 
 #[derive(Clone, Copy)]
 pub struct View {
@@ -47,7 +48,9 @@ pub struct Board {
 
 struct Seen {
     sales: quick_cache::sync::Cache<SaleId, Sighting>,
+    /// Counts the changes to all sales; and to each, or to the few that share its stripe.
     generation: AtomicU64,
+    stripes: [AtomicU64; STRIPES],
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +68,11 @@ impl View {
 
 impl Board {
     pub fn new(store: Store, gate: Gate) -> Self {
-        let seen = Arc::new(Seen { sales: quick_cache::sync::Cache::new(MAX_SALES), generation: AtomicU64::new(0) });
+        let seen = Arc::new(Seen {
+            sales: quick_cache::sync::Cache::new(MAX_SALES),
+            generation: AtomicU64::new(0),
+            stripes: std::array::from_fn(|_| AtomicU64::new(0)),
+        });
         let looks = Batcher::new("views", {
             let seen = seen.clone();
             move |sale, callers: Vec<()>| {
@@ -74,7 +81,7 @@ impl Board {
                     let view = match seen.fresh(sale) {
                         Some(view) => view,
                         None => {
-                            let generation = seen.generation.load(SeqCst);
+                            let generation = seen.stripe(sale).load(SeqCst);
                             let view = look(&store, &gate, sale).await?;
                             seen.sales.insert(sale, Sighting { view, at: Instant::now(), generation });
                             view
@@ -99,17 +106,26 @@ impl Board {
         self.seen.generation.load(SeqCst)
     }
 
-    /// Outdates every view, also those being fetched. Changes are rare, and a view costs one round trip.
-    pub fn invalidate(&self) {
+    /// Outdates the sale's view, also one that is being fetched.
+    pub fn invalidate(&self, sale: SaleId) {
+        self.seen.stripe(sale).fetch_add(1, SeqCst);
+        self.next_generation();
+    }
+
+    pub fn next_generation(&self) {
         self.seen.generation.fetch_add(1, SeqCst);
     }
 }
 
 impl Seen {
+    fn stripe(&self, sale: SaleId) -> &AtomicU64 {
+        &self.stripes[sale.0 as usize % STRIPES]
+    }
+
     fn fresh(&self, sale: SaleId) -> Option<Option<View>> {
         let Sighting { view, at, generation } = self.sales.get(&sale)?;
         let age = at.elapsed();
-        let fresh = age < MAX_AGE && generation == self.generation.load(SeqCst);
+        let fresh = age < MAX_AGE && generation == self.stripe(sale).load(SeqCst);
         fresh.then(|| view.map(|view| View { now: view.now + age, ..view }))
     }
 }

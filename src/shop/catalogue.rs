@@ -86,7 +86,7 @@ impl Catalogue {
         let new = new.checked()?;
         self.store.goods.update_in(&mut tx, &new).await.map_err(sku_taken)?;
         tx.commit().await?;
-        self.board.invalidate();
+        self.board.next_generation();
         Ok(new)
     }
 
@@ -180,14 +180,14 @@ impl Catalogue {
         let id = self.store.sales.insert(goods_id, &terms, pay_within_seconds).await?;
         // The sale exists either way. If its gate cannot be opened now, a worker opens it.
         let _ = self.ledger.preheat(id).await;
-        self.board.invalidate();
+        self.board.invalidate(id);
         self.sale(id).await
     }
 
     pub async fn change_sale(&self, id: SaleId, change: TermsChange) -> Result<Listing> {
         let ledger = self.ledger.clone();
         detached(async move { tokio::time::timeout(TRANSACTION_TIMEOUT, ledger.amend(id, change)).await? }).await?;
-        self.board.invalidate();
+        self.board.invalidate(id);
         self.sale(id).await
     }
 }

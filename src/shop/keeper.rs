@@ -1,6 +1,6 @@
 //! Watches every live sale and mends what a crash left undone. Any number of workers may do so at once.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{Ledger, Result, rounds::for_each_sale};
 use crate::{
@@ -11,13 +11,22 @@ use crate::{
 
 const INTERVAL: Duration = Duration::from_millis(400);
 /// A batch that is still in the outbox after this long is settled without the queue.
-const RELAY_AFTER_MS: i64 = 4000;
+const RELAY_AFTER: Duration = Duration::from_secs(4);
+/// While the sale is getting orders, the batch is more likely waiting its turn than lost.
+const RELAY_AFTER_IN_A_BACKLOG: Duration = Duration::from_secs(20);
 /// A rebuild that has not finished after this long is asked for again.
 const REBUILD_PATIENCE: Duration = Duration::from_secs(2);
 const RETIRE_AFTER: Duration = Duration::from_secs(3600);
 
 /// The last look at a sale. A difference counts only if it lasts, since a merge may be on its way.
-type Look = Option<(Book, Head)>;
+type Look = Option<Seen>;
+
+struct Seen {
+    book: Book,
+    head: Head,
+    /// When the number of orders was last seen to rise.
+    progress: Option<Instant>,
+}
 
 pub async fn keep(ledger: Ledger, publisher: Publisher) {
     let round = |book: Book, last: Look| {
@@ -35,7 +44,9 @@ async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) ->
         }
         return Ok(None);
     };
-    if let Some((last_book, last_head)) = last {
+    let progress =
+        last.as_ref().and_then(|last| (last.book.orders != book.orders).then(Instant::now).or(last.progress));
+    if let Some(Seen { book: last_book, head: last_head, .. }) = last {
         let terms_differ = |book: &Book, head: &Head| head.lowering || head.terms != book.sale.terms;
         if last_head.seq > book.seq {
             tracing::warn!(%sale, "the ledger is older than the gate; rebuilding it");
@@ -50,9 +61,12 @@ async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) ->
         }
     }
     if head.batches > 0 {
-        ledger.settle_outbox(sale, unix_ms(head.now) - RELAY_AFTER_MS).await?;
+        let is_busy = progress.is_some_and(|at| at.elapsed() < RELAY_AFTER);
+        ledger
+            .settle_outbox(sale, unix_ms(head.now - if is_busy { RELAY_AFTER_IN_A_BACKLOG } else { RELAY_AFTER }))
+            .await?;
     } else if book.sale.terms.ends_at < head.now - RETIRE_AFTER {
         ledger.retire(sale, head.now - RETIRE_AFTER).await?;
     }
-    Ok(Some((book, head)))
+    Ok(Some(Seen { book, head, progress }))
 }

@@ -159,7 +159,7 @@ async fn follow_news(gate: Gate, board: Board, results: Arc<Results>, sessions: 
     let hear = |news: News<'_>| match news {
         News::Settled(sale) => results.wake(sale),
         News::Changed(sale) => {
-            board.invalidate();
+            board.invalidate(sale);
             results.wake(sale);
         }
         News::SignedIn(names) => sessions.preheat(names),

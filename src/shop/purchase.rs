@@ -99,7 +99,7 @@ async fn reserve(
 ) -> Result<Vec<Result<Verdict>>> {
     let reserved = ledger.gate.reserve(sale, price, &attempts).await?.ok_or(Error::Unavailable)?;
     if reserved.sold_out {
-        board.invalidate();
+        board.invalidate(sale);
     }
     let mut durable = Ok(());
     if let Some(batch) = reserved.batch

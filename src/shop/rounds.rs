@@ -9,6 +9,9 @@ use super::Result;
 use crate::domain::SaleId;
 
 const LIST_TIMEOUT: Duration = Duration::from_secs(5);
+/// With very many sales the period stretches, up to a point, so that looking at them leaves time for selling.
+const PERIOD_PER_SALE: Duration = Duration::from_millis(2);
+const MAX_PERIOD: Duration = Duration::from_secs(2);
 const ROUND_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Each `period`, starts a round for every listed sale that has none running. A round is given what its sale's last one
@@ -29,6 +32,7 @@ pub async fn for_each_sale<Item, Memory, Listing, Round>(
     loop {
         ticks.tick().await;
         let Ok(items) = async { Result::<_>::Ok(timeout(LIST_TIMEOUT, list()).await??) }.await else { continue };
+        ticks.reset_after((PERIOD_PER_SALE * items.len() as u32).clamp(period, MAX_PERIOD));
         let mut finished: HashMap<SaleId, _> = rounds.extract_if(|_, round| round.is_finished()).collect();
         for item in items {
             let sale = sale_of(&item);

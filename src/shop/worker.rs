@@ -2,10 +2,13 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    pin::pin,
+    sync::Arc,
     time::Duration,
 };
 
 use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinSet,
     time::{sleep, timeout},
 };
@@ -18,6 +21,10 @@ use crate::{
 };
 
 const MAX_BUYERS_PER_TRANSACTION: usize = 5000;
+/// Few, so that many sales at once leave connections for the web, and their waiting messages share transactions.
+const LANES_AT_ONCE: usize = 4;
+/// A lane that takes longer, as for a locked row, no longer counts among those.
+const TURN: Duration = Duration::from_millis(100);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -42,34 +49,46 @@ pub async fn consume(ledger: Ledger, queue: Queue, stopping: &CancellationToken)
 }
 
 async fn run_lanes(ledger: &Ledger, mut consumer: Consumer, stopping: &CancellationToken) -> Result<(), queue::Error> {
-    // A sale is in the map exactly while a task of its own is running.
-    let (mut lanes, mut tasks) = (HashMap::<SaleId, Lane>::new(), JoinSet::new());
+    // A sale is in the map exactly while it is in line or a task of its own is running.
+    let (mut lanes, mut line, mut tasks) = (HashMap::<SaleId, Lane>::new(), VecDeque::new(), JoinSet::new());
+    let turns = Arc::new(Semaphore::new(LANES_AT_ONCE));
     loop {
-        let sale = tokio::select! {
+        tokio::select! {
             biased;
             () = stopping.cancelled() => break,
             delivery = consumer.next() => match delivery? {
                 (Some(message), receipt) => {
-                    let (sale, busy) = (message.sale(), lanes.contains_key(&message.sale()));
-                    lanes.entry(sale).or_default().push_back((message, receipt));
-                    if busy { continue } else { sale }
+                    line.extend(Some(message.sale()).filter(|sale| !lanes.contains_key(sale)));
+                    lanes.entry(message.sale()).or_default().push_back((message, receipt));
                 }
                 (None, receipt) => {
                     tracing::error!("a malformed message goes to the dead letters");
                     receipt.dead_letter().await;
-                    continue;
                 }
             },
-            Some(done) = tasks.join_next() => done.map_err(|_| queue::Error::Unusable("a lane panicked"))?,
-        };
-        match lanes.get_mut(&sale).and_then(next_job) {
-            Some((job, receipts)) => drop(tasks.spawn(run(ledger.clone(), sale, job, receipts))),
-            None => drop(lanes.remove(&sale)),
+            Some(done) = tasks.join_next() => {
+                let sale = done.map_err(|_| queue::Error::Unusable("a lane panicked"))?;
+                if lanes[&sale].is_empty() { drop(lanes.remove(&sale)) } else { line.push_back(sale) }
+            }
+            Ok(turn) = turns.clone().acquire_owned(), if !line.is_empty() => {
+                if let Some(sale) = line.pop_front()
+                    && let Some((job, receipts)) = lanes.get_mut(&sale).and_then(next_job)
+                {
+                    tasks.spawn(in_turn(turn, run(ledger.clone(), sale, job, receipts)));
+                }
+            }
         }
     }
     let _ = timeout(STOP_TIMEOUT, async { while tasks.join_next().await.is_some() {} }).await;
     consumer.close().await;
     Ok(())
+}
+
+async fn in_turn<T>(turn: OwnedSemaphorePermit, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    let early = timeout(TURN, &mut work).await;
+    drop(turn);
+    if let Ok(done) = early { done } else { work.await }
 }
 
 enum Job {

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Sales, and buyers over all of them. There is a unit for each buyer.
-const SIZES: [(u64, u64); 5] = [(1, 100_000), (1, 1_000_000), (10, 1_000), (100, 10_000), (1000, 100_000)];
+const SIZES: [(u64, u64); 5] = [(100, 10_000), (1000, 10_000), (1000, 100_000), (1, 100_000), (1, 1_000_000)];
 
 pub async fn measure() -> anyhow::Result<()> {
     println!(
