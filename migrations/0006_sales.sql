@@ -1,4 +1,5 @@
--- `sold`, `orders`, `rejections` and `seq` are the sale's book. `leftover` is set once a finished sale has no gate.
+-- `sold`, `orders`, `skipped_numbers`, `rejections` and `seq` are the sale's book.
+-- `leftover` is set once a finished sale has no gate.
 CREATE TABLE IF NOT EXISTS sales (
     id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
     goods_id BIGINT UNSIGNED NOT NULL,
@@ -11,6 +12,7 @@ CREATE TABLE IF NOT EXISTS sales (
     pay_within_seconds INT UNSIGNED NULL,
     sold INT UNSIGNED NOT NULL DEFAULT 0,
     orders BIGINT UNSIGNED NOT NULL DEFAULT 0,
+    skipped_numbers BIGINT UNSIGNED NOT NULL DEFAULT 0,
     rejections BIGINT UNSIGNED NOT NULL DEFAULT 0,
     seq BIGINT UNSIGNED NOT NULL DEFAULT 0,
     leftover INT UNSIGNED NULL,

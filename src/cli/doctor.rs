@@ -1,11 +1,18 @@
-//! `seckill doctor`: whether the three servers answer, and the settings that put data or a sale at risk.
+//! `seckill doctor`: whether the three servers answer and take writes, and the settings that put data or a sale at risk.
+//! It changes no table.
 
-use anyhow::ensure;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
 use clap::Args;
 use redis_link::Link;
 
 use super::{connect, settings::Servers};
-use crate::{gate::Gate, store};
+use crate::{domain::SaleId, gate::Gate, queue::Message, store};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+/// No sale has this id, so trying things on it changes nothing.
+const NO_SALE: SaleId = SaleId(0);
 
 /// A setting, the values that are safe, and what another one risks. The first safe value is the one to advise.
 type Rule = (&'static str, &'static [&'static str], &'static str);
@@ -28,17 +35,9 @@ pub struct Doctor {
 impl Doctor {
     pub async fn run(self) -> anyhow::Result<()> {
         let mut namespace = None;
-        let mysql = self.mysql(&mut namespace).await;
-        let findings = [("MySQL", mysql), ("Redis", self.redis().await), ("RabbitMQ", self.rabbitmq(namespace).await)];
-        let mut faults = 0;
-        for (server, advice) in findings {
-            let advice = advice.unwrap_or_else(|error| vec![format!("cannot be checked: {error}")]);
-            faults += advice.len();
-            if advice.is_empty() {
-                println!("{server}: fine");
-            }
-            advice.iter().for_each(|advice| println!("{server}: {advice}"));
-        }
+        let faults = report("MySQL", self.mysql(&mut namespace)).await
+            + report("Redis", self.redis()).await
+            + report("RabbitMQ", self.rabbitmq(namespace)).await;
         ensure!(faults == 0, "{faults} things need attention");
         Ok(())
     }
@@ -46,8 +45,11 @@ impl Doctor {
     async fn mysql(&self, namespace: &mut Option<String>) -> anyhow::Result<Vec<String>> {
         let database = &self.servers.stores.database;
         let pool = store::connect(&database.database_url, database.database_connections)?;
-        *namespace = Some(store::prepare(&pool).await?.namespace);
+        *namespace = store::installed(&pool).await?.map(|installation| installation.namespace);
         let mut advice = Vec::new();
+        if namespace.is_none() {
+            advice.push("the database lacks this version's tables; check the URL, or run `seckill migrate`".into());
+        }
         for rule in MYSQL_RULES {
             advice.extend(judge(rule, &store::server_setting(&pool, rule.0).await?));
         }
@@ -59,31 +61,56 @@ impl Doctor {
     }
 
     async fn redis(&self) -> anyhow::Result<Vec<String>> {
-        let link = Link::new(&self.servers.stores.redis_url)?;
-        // It runs a script that calls INFO, which some access lists forbid.
-        Gate::new(link.clone(), "doctor").head(Default::default()).await?;
-        let mut advice = Vec::new();
+        let (url, mut advice) = (&self.servers.stores.redis_url, Vec::new());
+        let link = Link::new(url)?;
         for primary in link.to_each_primary().await? {
             let primary = Gate::new(primary, "doctor");
             for rule in REDIS_RULES {
                 advice.extend(judge(rule, &primary.server_setting(rule.0).await?));
             }
+            if primary.server_setting("cluster-enabled").await? == "yes" && !url.contains("+cluster://") {
+                return Ok(vec!["it is a node of a cluster; begin the URL with redis+cluster://".into()]);
+            }
         }
         advice.sort();
         advice.dedup();
+        let gate = Gate::new(link, "doctor");
+        if let Err(error) = gate.head(NO_SALE).await.map(drop).and(gate.try_writing().await) {
+            advice.push(format!(
+                "it refuses what a sale needs ({error}); check maxmemory, and that the user may run scripts and INFO"
+            ));
+        }
         Ok(advice)
     }
 
     async fn rabbitmq(&self, namespace: Option<String>) -> anyhow::Result<Vec<String>> {
-        let namespace = namespace.ok_or_else(|| anyhow::anyhow!("the queue's name is kept in MySQL"))?;
-        let mut letters = connect::queue(&self.servers, &namespace)?.dead_letters().await?;
-        let has_dead_letters = letters.next().await?.is_some();
-        letters.close().await;
-        Ok(has_dead_letters
-            .then(|| "there are dead letters; see `seckill dead-letters list`".into())
-            .into_iter()
-            .collect())
+        let queue = connect::queue(&self.servers, &namespace.context("the queue's name is kept in MySQL")?)?;
+        // This one gives the reason if it cannot connect.
+        queue.dead_letters().await?.close().await;
+        let (publisher, mut advice) = (queue.publisher().await, Vec::new());
+        if publisher.dead_letter_count().await.is_some_and(|count| count > 0) {
+            advice.push("there are dead letters; see `seckill dead-letters list`".into());
+        }
+        if publisher.publish(&Message::Rebuild { sale: NO_SALE, token: String::new() }).await.is_err() {
+            advice.push("it confirms no message; look for a memory or disk alarm, and for nodes that are down".into());
+        }
+        Ok(advice)
     }
+}
+
+/// Prints a server's findings, and returns how many there are.
+async fn report(server: &str, check: impl Future<Output = anyhow::Result<Vec<String>>>) -> usize {
+    let advice = tokio::time::timeout(PATIENCE, check).await.context("it does not answer").flatten();
+    let advice = advice.unwrap_or_else(|error| {
+        // Most errors repeat their cause, and a context does not.
+        let (outer, cause) = (error.to_string(), error.root_cause().to_string());
+        vec![format!("cannot be checked: {}", if outer.contains(&cause) { outer } else { format!("{outer}: {cause}") })]
+    });
+    if advice.is_empty() {
+        println!("{server}: fine");
+    }
+    advice.iter().for_each(|advice| println!("{server}: {advice}"));
+    advice.len()
 }
 
 fn judge((name, safe, risk): Rule, value: &str) -> Option<String> {

@@ -62,6 +62,10 @@ fn describe() {
     describe_counter!("seckill_refusals_total", "Paths, buys and result polls that were refused, by reason");
     describe_counter!("seckill_orders_total", "Orders that this process wrote");
     describe_counter!("seckill_shed_total", "Calls and connections that were turned away at a bound");
+    describe_counter!("dao_cache_reads_total", "Cached reads, by where the answer came from");
+    describe_counter!("dao_cache_stores_total", "Results that were stored in Redis");
+    describe_counter!("dao_cache_evictions_total", "Evictions, by cause");
+    describe_counter!("dao_cache_redis_errors_total", "Cached reads that Redis did not answer");
     describe_histogram!("seckill_answer_seconds", "From a request's head to its answer's");
     describe_histogram!("seckill_batch_size", "Calls or reservations that were handled together");
     describe_gauge!("seckill_connections", "Open connections of clients");

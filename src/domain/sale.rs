@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use time::{OffsetDateTime, UtcOffset, macros::datetime};
 
-use super::{GoodsId, Invalid, Money, SaleId, Units, words};
+use super::{GoodsId, Invalid, Money, OrderId, SaleId, Units, words};
 
 #[derive(Clone, Debug, Serialize, Deserialize, FromRow)]
 pub struct Sale {
@@ -48,6 +48,8 @@ pub struct Book {
     /// Units in orders that were not released.
     pub sold: Units,
     pub orders: u64,
+    /// Running numbers that no order may take, because orders that a restore lost may have had them.
+    pub skipped_numbers: u64,
     pub rejections: u64,
     /// Each transaction on the sale takes the next number.
     pub seq: u64,
@@ -117,6 +119,11 @@ impl Sale {
 }
 
 impl Book {
+    /// No order has a higher id.
+    pub fn last_order(&self) -> OrderId {
+        OrderId::new(self.sale.id, self.orders + self.skipped_numbers)
+    }
+
     pub fn available(&self) -> Units {
         self.sale.terms.stock - self.sold
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{AccountId, Batch, BatchId, Book, BuyerState, NewOrder, OrderId, Outcome, Rejection, Shortage, Units};
+use super::{AccountId, Batch, BatchId, Book, BuyerState, NewOrder, Outcome, Rejection, Shortage, Units};
 
 /// What the ledger already holds for the buyers of some batches.
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl Settlement {
         }
         book.sold += quantity;
         book.orders += 1;
-        let id = OrderId::new(book.sale.id, book.orders);
+        let id = book.last_order();
         self.orders.push(NewOrder { id, buyer_id, quantity, unit_price: batch.price });
         *prior.orders.entry(buyer_id).or_insert(BuyerState::Ordered { order: id, held: quantity })
     }
@@ -69,7 +69,7 @@ mod tests {
         let (price, stock, max_per_buyer) = (Money(5), Units(stock), Units(3));
         let terms = Terms { price, stock, max_per_buyer, starts_at: now, ends_at: now, paused: false };
         let sale = Sale { id: SaleId(7), goods_id: GoodsId(1), terms, pay_within_seconds: None, leftover: None };
-        Book { sale, sold: Units(0), orders: 0, rejections: 0, seq: 0 }
+        Book { sale, sold: Units(0), orders: 0, skipped_numbers: 0, rejections: 0, seq: 0 }
     }
 
     fn batches(crowds: Vec<Vec<(u64, u32)>>) -> Vec<Batch> {

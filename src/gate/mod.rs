@@ -84,6 +84,10 @@ impl Gate {
         self.link.query::<(String, String)>(cmd("CONFIG").arg("GET").arg(name)).await.map(|(_, value)| value)
     }
 
+    pub async fn try_writing(&self) -> RedisResult<()> {
+        self.link.query(cmd("SETEX").arg(format!("{}:probe", self.namespace)).arg(1).arg("")).await
+    }
+
     /// The gate's key and the outbox's. They share a hash tag, so a cluster keeps them on one shard.
     fn keys(&self, sale: SaleId) -> [String; 2] {
         ["gate", "outbox"].map(|part| self.key(sale, part))

@@ -31,7 +31,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// RabbitMQ 3.10 saves a new quorum queue's name to disk with a delay. Killed before that, it forgets the messages
 /// that it has confirmed.
 const NEW_QUEUE_PAUSE: Duration = Duration::from_millis(1100);
-const HEARTBEAT_S: u16 = 5;
+/// The broker takes up to three of these to notice a silent worker, and until then the queue stands still.
+const HEARTBEAT_S: u16 = 2;
 pub const RECONNECT_PAUSE: Duration = Duration::from_millis(250);
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -170,7 +171,6 @@ impl Queue {
 fn broker(url: &str) -> Result<AMQPUri, Error> {
     // The parser's own message would repeat the password.
     let mut uri: AMQPUri = url.parse().map_err(|_| Error::Unusable("write amqp://user:password@host:port/vhost"))?;
-    // A frozen worker holds the queue until the broker misses its heartbeats.
     uri.query.heartbeat.get_or_insert(HEARTBEAT_S);
     // `amqp://host/` means the default virtual host to nearly everyone.
     if uri.vhost.is_empty() {

@@ -24,7 +24,10 @@ impl Backend {
     pub async fn dashboard(&self, sale: SaleId) -> Result<Dashboard> {
         let (figures, head) = (&self.store.figures, self.gate.head(sale).await.ok().flatten());
         let book = self.store.sales.book(sale).await?.ok_or(Error::NotFound)?;
-        let numbers: Vec<u64> = (0..=CURVE_POINTS).map(|step| (book.orders * step / CURVE_POINTS).max(1)).collect();
+        let counts = (0..=CURVE_POINTS).map(|step| (book.orders * step / CURVE_POINTS).max(1));
+        // An order is on one side of the skipped numbers or on the other.
+        let numbers: Vec<u64> = counts.flat_map(|count| [count, count + book.skipped_numbers]).collect();
+        let count_of = |number: u64| if number > book.orders { number - book.skipped_numbers } else { number };
         let (unpaid, paid, curve) = tokio::try_join!(
             figures.units(sale, OrderStatus::Unpaid),
             figures.units(sale, OrderStatus::Paid),
@@ -37,7 +40,7 @@ impl Backend {
             queued: head.filter(|head| head.batches > 0).map_or(Units(0), |head| head.held - book.sold),
             unpaid,
             paid,
-            curve,
+            curve: curve.into_iter().map(|(time, number)| (time, count_of(number))).collect(),
             refusals,
             backlog: self.publisher.backlog().await,
         })

@@ -13,7 +13,7 @@ const INTERVAL: Duration = Duration::from_millis(400);
 /// A batch that is still in the outbox after this long is settled without the queue.
 const RELAY_AFTER: Duration = Duration::from_secs(4);
 /// While the sale is getting orders, the batch is more likely waiting its turn than lost.
-const RELAY_AFTER_IN_A_BACKLOG: Duration = Duration::from_secs(20);
+const RELAY_AFTER_IN_A_BACKLOG: Duration = Duration::from_secs(8);
 /// A rebuild that has not finished after this long is asked for again.
 const REBUILD_PATIENCE: Duration = Duration::from_secs(2);
 const RETIRE_AFTER: Duration = Duration::from_secs(3600);

@@ -77,8 +77,8 @@ impl Lifecycle {
         let this = self.clone();
         detached(async move {
             this.ledger.settle_outbox(sale, i64::MAX).await?;
-            let made = this.store().sales.book(sale).await?.ok_or(Error::NotFound)?.orders;
-            let selection = Selection::Unpaid { up_to: OrderId::new(sale, made), unit_price };
+            let up_to = this.store().sales.book(sale).await?.ok_or(Error::NotFound)?.last_order();
+            let selection = Selection::Unpaid { up_to, unit_price };
             this.change_all(sale, &selection, Transition::Cancel, &cause).await
         })
         .await

@@ -8,9 +8,15 @@ use sqlx::{
     mysql::{MySqlConnectOptions, MySqlPoolOptions},
 };
 
+use super::error_number;
+
+const NO_SUCH_TABLE: u16 = 1146;
+/// Too many connections, shutting down, and read-only as in the middle of a failover.
+const PASSING_ERRORS: [u16; 8] = [1040, 1203, 1226, 1053, 1927, 1290, 1792, 1836];
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 /// A connection in steady use is not pinged before each use.
 const PING_AFTER_IDLE: Duration = Duration::from_millis(500);
+const START_TIMEOUT: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(1);
 /// The pool looks this often too, so it closes a connection before the server's `wait_timeout` does.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -42,13 +48,40 @@ pub fn connect(url: &str, max_connections: u32) -> sqlx::Result<MySqlPool> {
 
 /// An error makes the pool drop the connection without a farewell.
 async fn answers(db: &mut MySqlConnection) -> sqlx::Result<bool> {
-    tokio::time::timeout(PING_TIMEOUT, db.ping()).await.map_err(std::io::Error::from)?.map(|()| true)
+    within(PING_TIMEOUT, db.ping()).await.map(|()| true)
+}
+
+async fn within<T>(patience: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+    tokio::time::timeout(patience, work).await.map_err(std::io::Error::from)?
+}
+
+/// `None` unless the tables are this version's. It writes nothing, so a node can start while MySQL is read-only.
+pub async fn installed(pool: &MySqlPool) -> sqlx::Result<Option<Installation>> {
+    let look = async {
+        // Not from the pool, which would report any refusal as a timeout.
+        let mut db = MySqlConnection::connect_with(&pool.connect_options()).await?;
+        let applied = sqlx::query_scalar("SELECT checksum FROM _sqlx_migrations WHERE success ORDER BY version");
+        let applied: Vec<Vec<u8>> = applied.fetch_all(&mut db).await?;
+        let installation =
+            sqlx::query_as("SELECT namespace, path_key FROM installation").fetch_optional(&mut db).await?;
+        db.close().await?;
+        Ok(installation.filter(|_| {
+            sqlx::migrate!().iter().map(|migration| &*migration.checksum).eq(applied.iter().map(Vec::as_slice))
+        }))
+    };
+    match within(START_TIMEOUT, look).await {
+        Err(error) if error_number(&error) == Some(NO_SUCH_TABLE) => Ok(None),
+        other => other,
+    }
 }
 
 /// Migrates. Any number of processes may do so at once.
 pub async fn prepare(pool: &MySqlPool) -> Result<Installation, MigrateError> {
+    if let Some(installation) = installed(pool).await? {
+        return Ok(installation);
+    }
     // A connection of its own, so that closing it releases the lock whatever happens.
-    let mut db = MySqlConnection::connect_with(&pool.connect_options()).await?;
+    let mut db = within(START_TIMEOUT, MySqlConnection::connect_with(&pool.connect_options())).await?;
     let lock = sqlx::query_scalar::<_, Option<i64>>("SELECT GET_LOCK(CONCAT('seckill:', SHA2(DATABASE(), 224)), 600)");
     if lock.fetch_one(&mut db).await? != Some(1) {
         return Err(
@@ -68,21 +101,14 @@ pub async fn prepare(pool: &MySqlPool) -> Result<Installation, MigrateError> {
     Ok(installation)
 }
 
-/// Leaves behind what Redis and RabbitMQ hold, and pauses the sales that are not over. Returns how many those are.
-pub async fn start_afresh(pool: &MySqlPool) -> sqlx::Result<u64> {
-    let pause = sqlx::query("UPDATE sales SET paused = TRUE WHERE ends_at > NOW(6)");
-    let paused = pause.execute(pool).await?.rows_affected();
-    sqlx::query("UPDATE installation SET namespace = ?").bind(new_namespace()).execute(pool).await?;
-    Ok(paused)
-}
-
-fn new_namespace() -> String {
+pub(super) fn new_namespace() -> String {
     format!("seckill-{:08x}", rand::random::<u32>())
 }
 
 /// Whether waiting may help.
 pub fn is_outage(error: &MigrateError) -> bool {
-    matches!(error, MigrateError::Execute(sqlx::Error::Io(_)))
+    let (MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _)) = error else { return false };
+    matches!(error, sqlx::Error::Io(_)) || error_number(error).is_some_and(|number| PASSING_ERRORS.contains(&number))
 }
 
 pub async fn server_setting(pool: &MySqlPool, name: &'static str) -> sqlx::Result<String> {

@@ -116,7 +116,7 @@ pub async fn serve<Answer: Future<Output = Response> + Send + 'static>(
 }
 
 async fn turn_away(socket: TcpStream, _place: Option<OwnedSemaphorePermit>) {
-    let refuse = service_fn(async |_| Ok::<Response, Infallible>(Error::Unavailable.into_response()));
+    let refuse = service_fn(|_| std::future::ready(Ok::<Response, Infallible>(Error::Unavailable.into_response())));
     let mut http = http1::Builder::new();
     http.keep_alive(false).max_buf_size(MAX_HEADER_BYTES);
     let _ = timeout(TURNING_AWAY_TIMEOUT, http.serve_connection(TokioIo::new(socket), refuse)).await;

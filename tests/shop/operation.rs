@@ -85,10 +85,9 @@ async fn the_audit_finds_a_tampered_ledger_and_leaves_it_alone() {
 #[tokio::test]
 async fn the_doctor_names_each_risky_setting_and_what_to_set() {
     let folder = tempfile::tempdir().unwrap();
-    let (mysql, mut redis) =
-        (devstack::Server::mysql(folder.path()).unwrap(), devstack::Server::redis(folder.path()).unwrap());
-    let shop =
-        Setup { database_url: Some(mysql.url().into()), redis_url: Some(redis.url().into()), ..Setup::default() };
+    let devstack::Stack { mysql, mut redis, rabbitmq } = devstack::Stack::start(folder.path()).unwrap();
+    let [database_url, redis_url, amqp_url] = [&mysql, &redis, &rabbitmq].map(|server| Some(server.url().into()));
+    let shop = Setup { database_url, redis_url, amqp_url, ..Setup::default() };
     let shop = shop.start().await;
     let doctor = || {
         let output = shop.run(&["doctor"], "");
@@ -100,6 +99,16 @@ async fn the_doctor_names_each_risky_setting_and_what_to_set() {
     shop.servers.redis(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]).await;
     let (fine, advice) = doctor();
     assert!(!fine && advice.contains("innodb_flush_log_at_trx_commit is 2") && advice.contains("set it to noeviction"));
+    shop.servers.redis(&["CONFIG", "SET", "maxmemory-policy", "noeviction", "maxmemory", "1"]).await;
+    rabbitmq.set_memory_alarm(true).unwrap();
+    let (_, advice) = doctor();
+    assert!(advice.contains("check maxmemory") && advice.contains("memory or disk alarm"), "{advice}");
+    let elsewhere = shop.run(&["doctor", "--database-url", mysql.url()], "").stdout;
+    assert!(String::from_utf8(elsewhere).unwrap().contains("lacks this version's tables"));
+    assert_eq!(
+        shop.servers.number("SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = 'seckill'").await,
+        0
+    );
     redis.kill();
     assert!(doctor().1.contains("Redis: cannot be checked"));
 }

@@ -188,23 +188,49 @@ async fn selling_goes_on_while_mysql_is_down_and_is_settled_when_it_is_back() {
 }
 
 #[tokio::test]
-async fn after_a_restore_nothing_newer_than_the_backup_comes_back_from_redis() {
-    let mut shop = Shop::start().await;
-    let (sale, early) = (shop.sale(5).await, shop.buyer());
-    early.order(sale).await;
+async fn after_a_restore_no_id_is_given_again_and_payments_that_are_sent_again_find_their_own_orders() {
+    let mut shop = Setup::with(&[("SECKILL_PAYMENT_SECRET", PAYMENT_SECRET)]).start().await;
+    let (sale, early) = (shop.sale_with(json!({"stock": 5, "pay_within_seconds": 600})).await, shop.buyer());
+    let kept = early.order(sale).await;
     let tables = ["accounts", "sessions", "sales", "orders"];
     shop.servers.sql(&tables.map(|table| format!("CREATE TABLE old_{table} AS SELECT * FROM {table};")).concat()).await;
     let late = shop.buyer();
-    late.order(sale).await;
+    let lost = late.order(sale).await;
     shop.nodes.iter_mut().for_each(|node| node.process.kill());
     let restore = |table| format!("DELETE FROM {table}; INSERT INTO {table} SELECT * FROM old_{table};");
-    shop.servers.sql(&tables.map(restore).concat()).await;
+    shop.servers.sql(&(tables.map(restore).concat() + "UPDATE deadlines SET pay_by = NOW(6)")).await;
 
     assert!(shop.run(&["after-restore"], "").status.success());
     shop.restart(&["serve"]);
     late.on(&shop.nodes[0]).get("/api/orders").await.expect(401);
-    assert_eq!(early.on(&shop.nodes[0]).settled(sale).await["status"], "ordered");
-    let shown = shop.admin.get(&format!("/api/sales/{sale}")).await.body;
-    assert_eq!((&shown["state"], &shown["available"]), (&json!("paused"), &json!(4)));
+    shop.admin = shop.anonymous(0).sign_in("root", PASSWORD).await;
+    let next = shop.buyer();
+    assert_eq!(next.settled(sale).await["status"], "none");
+    assert_eq!(next.try_path(sale).await.label(), "409 paused");
+    shop.change(sale, json!({"paused": false})).await.expect(200);
+    assert_ne!(next.order(sale).await, lost);
+    for order in [&kept, &lost] {
+        shop.admin.pay(order, order, 500).await.expect(204);
+    }
+    assert_eq!(shop.servers.number("SELECT id FROM orders WHERE status = 'paid'").await.to_string(), kept);
+    assert_eq!(shop.admin.get("/api/admin/refunds").await.body["items"][0]["order_id"], lost);
+    shop.admin.get(&format!("/admin/sales/{sale}")).await.expect(200);
     shop.assert_balanced();
+}
+
+#[tokio::test]
+async fn a_node_whose_first_connection_to_mysql_is_silent_starts_all_the_same() {
+    let mut shop = Setup::without_worker().start().await;
+    let proxy = devstack::Proxy::to(&shop.servers.settings()[0].1).unwrap();
+    proxy.set(devstack::Wire::Stalled);
+    shop.set("DATABASE_URL", proxy.url());
+    let node = std::thread::scope(|scope| {
+        let starting = scope.spawn(|| shop.spawn(&["serve"]));
+        while !shop.log().contains("waiting for MySQL") && !starting.is_finished() {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
+        proxy.set(devstack::Wire::Forgotten);
+        starting.join().unwrap()
+    });
+    assert_eq!(shop.anonymous(0).on(&node).get("/readyz").await.body["mysql"], true);
 }

@@ -130,7 +130,8 @@ pub(crate) fn primaries_of_slots(ranges: &[Vec<Value>], seed: &ConnectionInfo) -
 
 fn nodes(url: &str) -> RedisResult<Vec<ConnectionInfo>> {
     let node = |url: String| url.into_connection_info().map(|node| node.set_tcp_settings(tcp()));
-    url_of_each_host(url).into_iter().map(node).collect()
+    let nodes: RedisResult<_> = url_of_each_host(url).into_iter().map(node).collect();
+    nodes.map_err(|_| misspelt("write redis://:password@host:6379, with punctuation in the password percent-encoded"))
 }
 
 fn tcp() -> TcpSettings {
