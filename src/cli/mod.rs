@@ -10,6 +10,7 @@ mod demo;
 mod dev;
 mod doctor;
 mod drill;
+mod feed;
 mod merchant;
 mod private_servers;
 mod prometheus;
@@ -61,6 +62,9 @@ enum Command {
     DeadLetters(dead_letters::DeadLetters),
     /// Break a private shop in many ways while a crowd buys, and check every promise
     Drill(drill::Drill),
+    /// Bring tables in from other databases and from files
+    #[command(subcommand)]
+    Feed(feed::Feed),
     /// Manage the cache
     #[command(subcommand)]
     Cache(cache::Cache),
@@ -107,6 +111,7 @@ impl Command {
             Self::Doctor(doctor) => doctor.run().await,
             Self::DeadLetters(letters) => letters.run().await,
             Self::Drill(drill) => drill.run().await,
+            Self::Feed(feed) => feed.run().await,
             Self::Cache(cache) => cache.run().await,
         }
     }

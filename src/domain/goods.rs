@@ -7,7 +7,7 @@ use super::{GoodsId, Invalid, Money, input::line};
 
 const MAX_DESCRIPTION_CHARS: usize = 10_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, sqlx::FromRow, dao_cache::Dao)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema, sqlx::FromRow, dao_cache::Dao)]
 #[table(name = "goods", local_ttl = "10m", redis_ttl = "1h")]
 pub struct Goods {
     #[column(key, auto)]

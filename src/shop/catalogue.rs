@@ -15,7 +15,7 @@ const MAX_PICTURE_BYTES: usize = 2 << 20;
 const SHOWCASED_RETIRED_SALES: u32 = 6;
 
 pub struct Catalogue {
-    store: Store,
+    pub(super) store: Store,
     ledger: Ledger,
     board: Board,
     pub default_pay_within_seconds: Option<u32>,

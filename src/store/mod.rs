@@ -2,6 +2,7 @@
 
 mod accounts;
 mod deliveries;
+mod goods_import;
 mod order_changes;
 mod order_figures;
 mod order_search;

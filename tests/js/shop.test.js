@@ -248,12 +248,29 @@ test("an operator marks an order paid, cancels one and settles a refund", async 
   await sees(operator, ".note", "sent again");
 });
 
+test("an operator imports a spreadsheet, after mending it and seeing what will change", async () => {
+  const upload = async (text) => {
+    await operator.setInputFiles("#file", { name: "goods.csv", mimeType: "text/csv", buffer: Buffer.from(text) });
+    await click(operator, "Preview");
+  };
+  await operator.goto("/admin/goods");
+  await operator.getByRole("link", { name: "Import goods" }).click();
+  await upload("SKU;Name;Price\r\n0042;Saucer;soon\r\n");
+  await sees(operator, "[role=alert]", "Row 2");
+  await assertSound(operator, "an import with errors");
+  await upload('SKU;Name;Price\r\n0042;"Saucer, 6"" wide";4,50\r\nDEMO-TEAPOT;Stoneware teapot;55\r\n');
+  await sees(operator, ".records", "$54.00 → $55.00");
+  await assertSound(operator, "the preview of an import");
+  await click(operator, "Apply these changes");
+  await sees(operator, ".records", 'Saucer, 6" wide');
+});
+
 test("every page is sound on a phone and a desktop, in both languages, light and dark", async () => {
   const order = orderPath.split("/")[2];
   const visits = [
     [null, "/ /sales/2 /login /register /nowhere"],
     [ada, `/sales/3 ${salePath} /orders /orders/1000000001 ${orderPath} /orders/1000000001/pay /account /admin`],
-    [operator, `/orders /admin /admin/sales/new /admin${salePath} /admin/sales/1/edit /admin/goods /admin/goods/new /admin/goods/1`],
+    [operator, `/orders /admin /admin/sales/new /admin${salePath} /admin/sales/1/edit /admin/goods /admin/goods/new /admin/goods/import /admin/goods/1`],
     [operator, `/admin/orders /admin/orders/${order} /admin/refunds /admin/webhooks /admin/accounts /admin/accounts/2`],
   ];
   const looks = [[390, "en", "light"], [390, "zh-CN", "dark"], [1280, "en", "dark"], [1280, "zh-CN", "light"]];

@@ -6,6 +6,7 @@ mod classic;
 mod clusters;
 mod dev;
 mod drill;
+mod feed;
 mod fulfilment;
 mod harness;
 mod input;

@@ -73,7 +73,7 @@ impl Shop {
         Setup::default().start().await
     }
 
-    fn command(&self, arguments: &[&str]) -> Command {
+    pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_seckill"));
         command.args(arguments).env_clear().envs(self.settings.iter().cloned());
         command

@@ -1,29 +1,22 @@
 //! Goods and their pictures.
 
-use std::time::Duration;
-
 use askama::Template;
 use axum::{
     Router,
-    body::Bytes,
-    extract::{DefaultBodyLimit, Multipart, multipart::MultipartError},
+    extract::{DefaultBodyLimit, Multipart},
     routing::get,
 };
 
-use super::{Cursor, Operator};
+use super::{Cursor, Operator, upload};
 use crate::{
     domain::{Goods, GoodsId, Invalid},
-    shop::{GoodsChange, Result},
+    shop::GoodsChange,
     web::{
         App,
         extract::{Path, Query},
         pages::{Answer, Page, Paged, done, form::Form},
     },
 };
-
-/// Well above the limit on a picture, so that a photo straight from a camera gets its message beside the field.
-const MAX_UPLOAD_BYTES: usize = 20 << 20;
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub fn router() -> Router<App> {
     let add = async |page: Page, _: Operator, upload: Multipart| save(&page, None, upload).await;
@@ -33,7 +26,7 @@ pub fn router() -> Router<App> {
         .route("/admin/goods", get(list))
         .route("/admin/goods/new", get(async |page: Page, _: Operator| show(&page, &Form::default(), None)).post(add))
         .route("/admin/goods/{id}", get(edit).post(change))
-        .layer(DefaultBodyLimit::max(MAX_UPLOAD_BYTES))
+        .layer(DefaultBodyLimit::max(upload::MAX_BYTES))
 }
 
 #[derive(Template)]
@@ -72,23 +65,12 @@ async fn edit(page: Page, _: Operator, Paged(Path(id)): Paged<Path<GoodsId>>) ->
     show(&page, &Form::of([("sku", sku), ("name", name), ("price", price), ("description", description)]), Some(goods))
 }
 
-async fn read(mut upload: Multipart, form: &mut Form) -> Result<Bytes, MultipartError> {
-    let mut picture = Bytes::new();
-    while let Some(field) = upload.next_field().await? {
-        match field.name().unwrap_or_default().to_owned().as_str() {
-            "picture" => picture = field.bytes().await?,
-            name => form.set(name, field.text().await?),
-        }
-    }
-    Ok(picture)
-}
-
 async fn save(page: &Page, id: Option<GoodsId>, upload: Multipart) -> Answer {
     let (catalogue, mut form) = (&page.app.shop.catalogue, Form::default());
-    let uploaded = match tokio::time::timeout(UPLOAD_TIMEOUT, read(upload, &mut form)).await {
-        Ok(Ok(picture)) if picture.is_empty() => Ok(form.optional("was_uploaded").map(String::from)),
-        Ok(Ok(picture)) => catalogue.add_picture(&picture).await.map(Some),
-        _ => Err(Invalid::new("picture", "did not arrive whole").into()),
+    let uploaded = match upload::read(upload, "picture", &mut form).await {
+        Some(picture) if picture.is_empty() => Ok(form.optional("was_uploaded").map(String::from)),
+        Some(picture) => catalogue.add_picture(&picture).await.map(Some),
+        None => Err(Invalid::new("picture", "did not arrive whole").into()),
     };
     let (image_url, price) = (form.check(uploaded)?, form.parse("price", |typed| page.locale().parse_amount(typed)));
     // A browser does not send the file again after an error in another field.

@@ -3,9 +3,12 @@
 mod chart;
 mod dashboard;
 mod goods;
+mod goods_file;
+mod import;
 mod lists;
 mod orders;
 mod sales;
+mod upload;
 
 use axum::Router;
 
@@ -21,5 +24,10 @@ type Operator = Paged<Admin>;
 type Cursor = Paged<Query<Paging>>;
 
 pub fn router() -> Router<App> {
-    sales::router().merge(dashboard::router()).merge(goods::router()).merge(orders::router()).merge(lists::router())
+    sales::router()
+        .merge(dashboard::router())
+        .merge(goods::router())
+        .merge(import::router())
+        .merge(orders::router())
+        .merge(lists::router())
 }

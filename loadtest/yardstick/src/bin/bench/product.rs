@@ -13,13 +13,13 @@ use anyhow::{Context, ensure};
 use devstack::{Process, Server, Stack, free_port};
 use serde_json::{Value, json};
 use tokio::time::sleep;
-use yardstick::{Client, field};
+use yardstick::{Client, field, median};
 
 use crate::{
     SCARCE_STOCK,
     driver::{Sale, Target, output_of, sibling},
     start_mysql,
-    table::{Figure, Side, Table, median},
+    table::{Figure, Side, Table},
 };
 
 const ADMIN: &str = "bench";

@@ -5,6 +5,8 @@ use std::{
     fmt,
 };
 
+use yardstick::median;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
     Usual,
@@ -127,13 +129,6 @@ impl fmt::Display for Table {
         }
         Ok(())
     }
-}
-
-pub fn median(samples: &[f64]) -> Option<f64> {
-    let mut sorted = samples.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let upper = sorted.get(sorted.len() / 2)?;
-    Some((sorted[(sorted.len() - 1) / 2] + upper) / 2.0)
 }
 
 #[cfg(test)]
