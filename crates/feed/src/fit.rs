@@ -22,6 +22,11 @@ pub(crate) fn fit(value: &mut Value, column: &Column, origin: &Origin) -> Result
         (Value::Text(text), Origin::File(_)) => ["", "\\N", "NULL"].contains(&text.as_str()),
         _ => value.is_null(),
     };
+    if let (Value::Text(text), Origin::File(_), Kind::Text { .. } | Kind::Integer) = (&*value, origin, column.kind)
+        && Spelling::is_shortened(text)
+    {
+        return Err(Unfit::Shortened);
+    }
     let fitted = match is_null {
         true if column.nullable || column.is_counter => Some(Value::Null),
         true => return Err(Unfit::Null),
@@ -94,8 +99,12 @@ fn convert(value: &Value, column: &Column, origin: &Origin) -> Result<Option<Val
 }
 
 fn check_text(text: &str, column: &Column) -> Result<(), Unfit> {
+    let counts_bytes = column.sql_type.ends_with("text") && column.charset.starts_with("utf8");
     match column.kind {
-        Kind::Text { length } if text.len() > length && text.chars().count() > length => Err(Unfit::Length),
+        Kind::Text { length } if text.len() > length && (counts_bytes || text.chars().count() > length) => {
+            Err(Unfit::Length)
+        }
+        Kind::Text { .. } if text.ends_with(' ') && column.sql_type.starts_with("char") => Err(Unfit::TrailingSpace),
         Kind::Json if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() => Err(Unfit::NoJson),
         // The server would take a number for a member's position.
         Kind::Choice if text.trim().parse::<u64>().is_ok() && !column.sql_type.contains(&format!("'{text}'")) => {

@@ -129,7 +129,8 @@ impl Feed {
             names: stored().map(|column| column.name.clone()).collect(),
             optional: stored().find(|column| column.is_counter).map(|column| column.name.clone()),
             any_header: entry.transform.is_some() || self.transforms.contains_key(target.name),
-            max_unpacked_bytes: None,
+            numeric: stored().filter(|column| column.kind.is_numeric()).map(|column| column.name.clone()).collect(),
+            ..Wanted::default()
         };
         let (spelling, rows) = read_file(entry, wanted, parser).await?;
         self.pour(rows, Some(spelling), entry.transform.as_deref(), target, writers).await

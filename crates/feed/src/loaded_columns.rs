@@ -18,17 +18,19 @@ const TABLE: &str = "_feed_loaded_columns";
 pub(crate) struct LoadedColumns {
     pub by_every_source: Vec<String>,
     pub by_some: Vec<String>,
+    pub has_empty_source: bool,
 }
 
 impl LoadedColumns {
     pub fn of(sources: &[Written]) -> Self {
+        let has_empty_source = sources.iter().any(|source| source.rows == 0);
         let sources = || sources.iter().filter(|source| source.rows > 0);
         let mut names: Vec<String> = sources().flat_map(|source| source.columns.clone()).collect();
         names.sort();
         names.dedup();
         let (by_every_source, by_some) =
             names.into_iter().partition(|name| sources().all(|source| source.columns.contains(name)));
-        Self { by_every_source, by_some }
+        Self { by_every_source, by_some, has_empty_source }
     }
 }
 

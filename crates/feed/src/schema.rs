@@ -24,7 +24,8 @@ pub(crate) struct Column {
     pub charset: String,
     pub collation: String,
     pub nullable: bool,
-    pub is_primary: bool,
+    /// The whole primary key, and a number or called `id`.
+    pub is_id: bool,
     pub is_counter: bool,
     pub is_generated: bool,
 }
@@ -69,7 +70,7 @@ pub(crate) async fn describe(db: &mut MySqlConnection, table: &str) -> Result<Ta
     }
     let statement = read::texts(db, &format!("SHOW CREATE TABLE {}", quote(table)), &[]).await?.remove(0).remove(1);
     let select = format!(
-        "SELECT column_name, column_type, data_type, character_set_name, collation_name, is_nullable, column_key, extra, \
+        "SELECT column_name, column_type, data_type, character_set_name, collation_name, is_nullable, extra, \
          generation_expression, character_maximum_length, COALESCE(numeric_scale, datetime_precision) \
          FROM information_schema.columns WHERE {THIS_TABLE} ORDER BY ordinal_position"
     );
@@ -96,6 +97,12 @@ pub(crate) async fn unique_keys(db: &mut MySqlConnection, table: &str) -> Result
         .collect())
 }
 
+impl Kind {
+    pub fn is_numeric(self) -> bool {
+        matches!(self, Self::Integer | Self::Decimal { .. } | Self::Float { .. } | Self::Double { .. })
+    }
+}
+
 impl Table {
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| same_name(&column.name, name))
@@ -107,8 +114,8 @@ impl Table {
 }
 
 impl Column {
-    fn of(row: [String; 11], statement: &str) -> Self {
-        let [name, sql_type, data_type, charset, collation, nullable, key, extra, expression, length, scale] = row;
+    fn of(row: [String; 10], statement: &str) -> Self {
+        let [name, sql_type, data_type, charset, collation, nullable, extra, expression, length, scale] = row;
         let (length, scale) = (length.parse().ok(), scale.parse().ok());
         let kind = match data_type.as_str() {
             "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => Kind::Integer,
@@ -131,18 +138,10 @@ impl Column {
             }
             _ => Kind::Other,
         };
+        let is_id = statement.contains(&format!("PRIMARY KEY ({})", quote(&name)))
+            && (kind == Kind::Integer || same_name(&name, "id"));
         let (is_counter, is_generated) = (extra.contains("auto_increment"), !expression.is_empty());
-        Self {
-            name,
-            sql_type,
-            kind,
-            charset,
-            collation,
-            nullable: nullable == "YES",
-            is_primary: key == "PRI",
-            is_counter,
-            is_generated,
-        }
+        Self { name, sql_type, kind, charset, collation, nullable: nullable == "YES", is_id, is_counter, is_generated }
     }
 
     /// How to select it for a column in the same character set. Not every GBK or Shift JIS text survives Unicode.

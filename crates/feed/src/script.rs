@@ -1,8 +1,10 @@
 //! Transforms written in Rhai. A script reaches no file, network or clock, and its time and memory are bounded.
 
+use std::collections::BTreeMap;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, Map, Scope};
-use serde_json::Value as Json;
+use serde_json::{Value as Json, value::RawValue};
 
 use crate::{
     Error, Result, Row, Rows, Value,
@@ -31,6 +33,8 @@ impl Script {
             .set_max_map_size(MAX_ITEMS)
             .set_max_expr_depths(64, 64)
             .disable_symbol("eval");
+        // Or a misspelt column would be NULL in every row.
+        engine.set_fail_on_invalid_map_property(true);
         engine.on_print(|text| eprintln!("{text}")).on_debug(|text, _, _| eprintln!("{text}"));
         engine.register_fn("sleep", |_: i64| Scripted::<()>::Err("a script cannot sleep".into()));
         engine.register_fn("sleep", |_: f64| Scripted::<()>::Err("a script cannot sleep".into()));
@@ -99,39 +103,58 @@ fn from_script(value: Dynamic) -> Scripted<Value> {
     Ok(match () {
         () if value.is_blob() => Value::Bytes(value.cast()),
         () if value.is_decimal() => Value::Decimal(value.to_string()),
-        () => to_json(&value)?.into(),
-    })
-}
-
-fn to_json(value: &Dynamic) -> Scripted<Json> {
-    Ok(if let Some(items) = value.read_lock::<Array>() {
-        items.iter().map(to_json).collect::<Scripted<_>>()?
-    } else if let Some(fields) = value.read_lock::<Map>() {
-        fields.iter().map(|(name, value)| Ok((name.as_str(), to_json(value)?))).collect::<Scripted<_>>()?
-    } else if value.is_string() || value.is_char() {
-        value.to_string().into()
-    } else if value.is_unit() {
-        Json::Null
-    } else if let Some(number) = value.as_float().ok().and_then(serde_json::Number::from_f64) {
-        number.into()
-    } else {
-        // Numbers and booleans are written as in JSON, and whatever else a script can make is not.
-        serde_json::from_str(&value.to_string()).map_err(|_| format!("{value} cannot be stored"))?
-    })
-}
-
-fn parse_json(text: &str) -> Scripted<Dynamic> {
-    fn convert(json: Json) -> Dynamic {
-        match json {
-            Json::Array(items) => items.into_iter().map(convert).collect(),
-            Json::Object(fields) => {
-                Dynamic::from_map(fields.into_iter().map(|(name, value)| (name.into(), convert(value))).collect())
-            }
-            Json::Bool(truth) => truth.into(),
-            scalar => to_script(Value::from(scalar)),
+        () if value.is_string() => Value::Text(value.to_string()),
+        () if value.is_map() || value.is_array() => Value::Text(json_text(&value)?),
+        () => {
+            serde_json::from_str::<Json>(&json_text(&value)?).map_err(|_| format!("{value} cannot be stored"))?.into()
         }
+    })
+}
+
+/// As text, so that decimals keep their digits.
+fn json_text(value: &Dynamic) -> Scripted<String> {
+    let joined = |parts: Scripted<Vec<String>>| parts.map(|parts| parts.join(","));
+    Ok(if let Some(items) = value.read_lock::<Array>() {
+        format!("[{}]", joined(items.iter().map(json_text).collect())?)
+    } else if let Some(fields) = value.read_lock::<Map>() {
+        let fields =
+            fields.iter().map(|(name, value)| Ok(format!("{}:{}", Json::from(name.as_str()), json_text(value)?)));
+        format!("{{{}}}", joined(fields.collect())?)
+    } else if value.is_string() || value.is_char() {
+        Json::from(value.to_string()).to_string()
+    } else if value.is_unit() {
+        "null".into()
+    } else if let Some(number) = value.as_float().ok().and_then(serde_json::Number::from_f64) {
+        number.to_string()
+    } else if value.is_int() || value.is_decimal() || value.is_bool() {
+        value.to_string()
+    } else {
+        return Err(format!("{value} cannot be stored").into());
+    })
+}
+
+/// Numbers are read from their text, so none passes through a float.
+fn parse_json(text: &str) -> Scripted<Dynamic> {
+    fn convert(json: &str) -> serde_json::Result<Dynamic> {
+        Ok(match (json.bytes().next(), Number::plain(json)) {
+            (Some(b'['), _) => serde_json::from_str::<Vec<&RawValue>>(json)?
+                .iter()
+                .map(|item| convert(item.get()))
+                .collect::<Result<Array, _>>()?
+                .into(),
+            (Some(b'{'), _) => {
+                let fields = serde_json::from_str::<BTreeMap<String, &RawValue>>(json)?.into_iter();
+                fields.map(|(name, value)| Ok((name.into(), convert(value.get())?))).collect::<Result<Map, _>>()?.into()
+            }
+            (Some(b't' | b'f'), _) => (json == "true").into(),
+            (_, Some(number)) => to_script(json.parse().map_or(Value::Decimal(number.into()), Value::Int)),
+            (_, None) => to_script(serde_json::from_str::<Json>(json)?.into()),
+        })
     }
-    serde_json::from_str(text).map(convert).map_err(|error| format!("not JSON: {error}").into())
+    // The first reading bounds the depth.
+    serde_json::from_str::<Json>(text)
+        .and_then(|_| convert(text.trim()))
+        .map_err(|error| format!("not JSON: {error}").into())
 }
 
 /// An exact decimal, or `()` for NULL and for an empty cell.

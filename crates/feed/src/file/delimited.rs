@@ -7,12 +7,10 @@ use std::{
 
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
-use super::{Format, Misread, Record, Records, Wanted, layout::Names, text_cell};
+use super::{Format, Misread, Record, Records, Wanted, layout::Names, quotes::Checked, text_cell};
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 const SAMPLE_BYTES: u64 = 64 << 10;
-/// Put on a line after the file. If it arrives inside a cell, a quote was left open and has swallowed rows.
-const END: &str = "\0end";
 
 pub(super) fn records<'a>(
     mut text: impl BufRead + 'a,
@@ -32,30 +30,22 @@ pub(super) fn records<'a>(
         }
         (_, None) => find_delimiter(&head, line_end, format, wanted)?,
     };
-    let ending = [&[line_end], END.as_bytes(), &[line_end]].concat();
-    let (mut reader, mut found) =
-        (reader(Cursor::new(head).chain(text).chain(Cursor::new(ending)), delimiter, line_end), StringRecord::new());
-    Ok(Box::new(std::iter::from_fn(move || {
-        let began = reader.position().line();
-        match reader.read_record(&mut found) {
-            Ok(false) => None,
-            Ok(true) if found.as_slice() == END => None,
-            Ok(true) if found.as_slice().trim_end_matches(char::from(line_end)).ends_with(END) => {
-                Some(Err(Misread::OpenQuote { line: began }))
-            }
-            Ok(true) => {
-                let line = if line_end == b'\n' { reader.position().line() - 1 } else { reader.position().record() };
-                let last = found.len() - 1;
-                let cell = |(index, text): (usize, &str)| {
-                    text_cell(unwrapped(text.strip_suffix('\r').filter(|_| index == last).unwrap_or(text)), format)
-                };
-                Some(Ok(Record { line, cells: found.iter().enumerate().map(cell).collect() }))
-            }
-            Err(error) => Some(Err(match error.into_kind() {
-                csv::ErrorKind::Io(error) => error.into(),
-                other => Misread::Io(std::io::Error::other(format!("{other:?}"))),
-            })),
+    let text = Checked::new(Cursor::new(head).chain(text).chain(Cursor::new([line_end])), delimiter, line_end);
+    let (mut reader, mut found) = (reader(text, delimiter, line_end), StringRecord::new());
+    Ok(Box::new(std::iter::from_fn(move || match reader.read_record(&mut found) {
+        Ok(false) => None,
+        Ok(true) => {
+            let line = if line_end == b'\n' { reader.position().line() - 1 } else { reader.position().record() };
+            let last = found.len() - 1;
+            let cell = |(index, text): (usize, &str)| {
+                text_cell(unwrapped(text.strip_suffix('\r').filter(|_| index == last).unwrap_or(text)), format)
+            };
+            Some(Ok(Record { line, cells: found.iter().enumerate().map(cell).collect(), errors: Vec::new() }))
         }
+        Err(error) => Some(Err(match error.into_kind() {
+            csv::ErrorKind::Io(error) => error.into(),
+            other => Misread::Io(std::io::Error::other(format!("{other:?}"))),
+        })),
     })))
 }
 

@@ -1,17 +1,19 @@
 //! Which row is the header, and which column each cell belongs to.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::sync::Arc;
 
 use super::{Format, Misread, Record, Wanted, is_blank, text_of};
 use crate::{Row, Value, spelling::Spelling};
 
 /// A title and notes may take this many rows.
 const MAX_ROWS_ABOVE: usize = 50;
+const TOTALS: [&str; 7] = ["total", "totals", "grand total", "subtotal", "sum", "合计", "总计"];
 
 pub(super) struct Layout {
     pub columns: Arc<[String]>,
+    pub ignored: Vec<String>,
     roles: Vec<Role>,
-    header: Vec<Value>,
+    header: Vec<String>,
     ragged: bool,
 }
 
@@ -58,24 +60,28 @@ impl<'a> Names<'a> {
 
     /// The header's place among the first rows, if there is one.
     fn header_in(&self, rows: &[Record]) -> Result<Option<usize>, Misread> {
-        let widest = rows.iter().map(Record::filled).max().unwrap_or(0);
-        let first_full = rows.iter().position(|row| row.filled() == widest).unwrap_or(0);
-        let (count, Reverse(best)) =
-            rows.iter().enumerate().map(|(index, row)| (self.count_in(row), Reverse(index))).max().unwrap_or_default();
         let has_figures = |row: &Record| row.cells.iter().any(|cell| text_of(cell).is_none_or(Spelling::is_figure));
+        let widest = rows.iter().map(Record::filled).max().unwrap_or(0);
+        let below_title = rows.iter().position(|row| row.filled() >= widest.min(2)).unwrap_or(0);
         // One matching cell could be a title, or a value.
-        let is_named =
-            count > 1 || (count == 1 && (best == first_full || (best < first_full && rows[best].filled() > 1)));
-        match self.format.header {
-            Some(false) => Ok(None),
-            _ if is_named => Ok(Some(best)),
-            Some(true) => Ok(Some(first_full)),
-            None if has_figures(&rows[0]) && rows[0].filled() > 1 => Ok(None),
-            None if self.format.columns.is_empty() && self.wanted.any_header && !has_figures(&rows[first_full]) => {
-                Ok(Some(first_full))
+        let has_one_name = |row: &Record| self.count_in(row) == 1 && row.filled() >= widest.min(2) && !has_figures(row);
+        let named = rows.iter().position(|row| self.count_in(row) > 1).or_else(|| rows.iter().position(has_one_name));
+        let header = match (self.format.header, named) {
+            (Some(false), _) => return Ok(None),
+            (_, Some(index)) => index,
+            (Some(true), None) => below_title,
+            (None, None) if has_figures(&rows[0]) && below_title == 0 => return Ok(None),
+            (None, None)
+                if self.format.columns.is_empty() && self.wanted.any_header && !has_figures(&rows[below_title]) =>
+            {
+                below_title
             }
-            None if widest == 1 && has_figures(&rows[0]) => Ok(None),
-            None => Err(Misread::NoHeader { line: rows[0].line, wanted: self.known().join(", ") }),
+            (None, None) => return Err(Misread::NoHeader { line: rows[0].line, wanted: self.known().join(", ") }),
+        };
+        let as_wide: Vec<&Record> = rows[..header].iter().filter(|row| row.filled() >= rows[header].filled()).collect();
+        match as_wide.iter().find(|row| as_wide.len() > 1 || has_figures(row)) {
+            Some(row) => Err(Misread::AboveHeader { line: row.line, header: rows[header].line }),
+            None => Ok(Some(header)),
         }
     }
 }
@@ -84,7 +90,7 @@ impl Layout {
     /// Also returns how many rows of the sample are no data.
     pub fn find(sample: &[Record], ragged: bool, format: &Format, wanted: &Wanted) -> Result<(Self, usize), Misread> {
         let names = Names::new(format, wanted);
-        let Some(first) = sample.first() else { return Ok((Self::of(Vec::new(), Vec::new(), ragged, format)?, 0)) };
+        let Some(first) = sample.first() else { return Ok((Self::of(Vec::new(), &[], ragged, format, wanted)?, 0)) };
         let found = names.header_in(&sample[..sample.len().min(MAX_ROWS_ABOVE)])?;
         let header = found.map_or(Vec::new(), |index| sample[index].cells.clone());
         let by_name =
@@ -108,17 +114,28 @@ impl Layout {
                 })?
             }
         };
-        Ok((Self::of(columns, header, ragged, format)?, found.map_or(0, |index| index + 1)))
+        Ok((Self::of(columns, &header, ragged, format, wanted)?, found.map_or(0, |index| index + 1)))
     }
 
-    fn of(names: Vec<String>, header: Vec<Value>, ragged: bool, format: &Format) -> Result<Self, Misread> {
-        let (mut columns, mut roles) = (Vec::new(), Vec::new());
+    fn of(
+        names: Vec<String>,
+        header: &[Value],
+        ragged: bool,
+        format: &Format,
+        wanted: &Wanted,
+    ) -> Result<Self, Misread> {
+        let (mut columns, mut ignored, mut roles) = (Vec::new(), Vec::new(), Vec::new());
+        let is_wanted = |name: &String| wanted.names.contains(name) || format.rename.values().any(|to| to == name);
         for name in names {
             roles.push(match name {
                 _ if format.ignore.iter().any(|ignored| words(ignored).concat() == words(&name).concat()) => {
                     Role::Ignored
                 }
                 _ if name.is_empty() => Role::Unnamed,
+                _ if wanted.ignore_others && !is_wanted(&name) => {
+                    ignored.push(name);
+                    Role::Ignored
+                }
                 _ if columns.contains(&name) => return Err(Misread::RepeatedColumn(name)),
                 _ => {
                     columns.push(name);
@@ -128,7 +145,8 @@ impl Layout {
         }
         // A header may end with delimiters that its rows do not have.
         while roles.pop_if(|role| *role == Role::Unnamed).is_some() {}
-        Ok(Self { columns: columns.into(), roles, header, ragged })
+        let header = header.iter().filter(|cell| !is_blank(cell)).map(Value::to_string).collect();
+        Ok(Self { columns: columns.into(), ignored, roles, header, ragged })
     }
 
     /// Where in a record each of the columns is.
@@ -136,12 +154,32 @@ impl Layout {
         self.roles.iter().enumerate().filter(|(_, role)| **role == Role::Column).map(|(place, _)| place)
     }
 
-    /// As where files were joined, or a report has several pages.
-    pub fn repeats_header(&self, record: &Record) -> bool {
-        self.header.len() > 1 && record.cells == self.header
+    /// Whether the record has just the header's names, and if so whether in their order.
+    fn repeats_header(&self, record: &Record) -> Option<bool> {
+        let cells = || record.cells.iter().filter(|cell| !is_blank(cell)).map(|cell| text_of(cell).unwrap_or_default());
+        let is_header = cells().all(|cell| self.header.iter().any(|name| are_alike(name, cell)))
+            && cells().count() == self.header.len();
+        (is_header && self.header.len() > 1)
+            .then(|| cells().zip(&self.header).all(|(cell, name)| are_alike(name, cell)))
     }
 
-    pub fn row(&self, Record { line, mut cells }: Record) -> Result<Row, Misread> {
+    /// The header again, as where files were joined; or a row of sums, which has a label, numbers and gaps.
+    pub fn is_no_data(&self, record: &Record) -> bool {
+        let mut filled = record.cells.iter().filter(|cell| !is_blank(cell));
+        let is_label = |cell: &Value| text_of(cell).is_some_and(|cell| TOTALS.iter().any(|word| are_alike(word, cell)));
+        let is_total = filled.next().is_some_and(is_label) && record.filled() < self.roles.len() && record.filled() > 1;
+        (is_total && filled.all(|cell| text_of(cell).is_none_or(Spelling::is_figure)))
+            || self.repeats_header(record) == Some(true)
+    }
+
+    pub fn row(&self, record: Record) -> Result<Row, Misread> {
+        if self.repeats_header(&record).is_some() {
+            return Err(Misread::SecondHeader { line: record.line });
+        }
+        let Record { line, mut cells, errors } = record;
+        if let Some((_, error)) = errors.into_iter().find(|(place, _)| self.roles.get(*place) == Some(&Role::Column)) {
+            return Err(error);
+        }
         let (found, columns) = (cells.len(), self.roles.len());
         if (found < columns && !self.ragged) || cells.iter().skip(columns).any(|cell| !is_blank(cell)) {
             return Err(Misread::Width { line, found, columns });
@@ -165,7 +203,12 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn are_alike(name: &str, cell: &str) -> bool {
-    let letters =
-        |text: &str| text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect::<String>();
-    name == cell || (letters(name) == letters(cell) && !letters(name).is_empty())
+    fn letters(text: &str) -> impl Iterator<Item = char> {
+        text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
+    }
+    // Every row comes here, and nearly all differ at once.
+    let first =
+        |text: &str| text.bytes().next().filter(u8::is_ascii_alphanumeric).map(|byte| byte.to_ascii_lowercase());
+    let may_be = first(name).zip(first(cell)).is_none_or(|(one, other)| one == other);
+    may_be && (name == cell || (letters(name).eq(letters(cell)) && letters(name).next().is_some()))
 }

@@ -3,12 +3,12 @@
 mod decoding;
 mod delimited;
 mod layout;
+mod quotes;
 mod workbook;
 
 use std::{
     collections::BTreeMap,
     io::{self, Read, Seek},
-    sync::Arc,
 };
 
 pub(crate) use decoding::decoded;
@@ -45,7 +45,11 @@ pub struct Format {
 
 impl Format {
     pub(crate) fn spelling(&self) -> Spelling {
-        Spelling { decimal_mark: self.decimal_mark, date_order: self.date_order }
+        Spelling {
+            decimal_mark: self.decimal_mark,
+            date_order: self.date_order,
+            short_years: self.date_order.is_some(),
+        }
     }
 }
 
@@ -53,6 +57,10 @@ impl Format {
 #[derive(Default)]
 pub struct Wanted {
     pub names: Vec<String>,
+    /// Those that take numbers. No other column is asked for the decimal mark: `38,40` may be two sizes.
+    pub numeric: Vec<String>,
+    /// Whether a column that is not wanted is left out, and not handed on.
+    pub ignore_others: bool,
     /// One of the names that a file without a header may leave out.
     pub optional: Option<String>,
     /// Whether a header may name none of them, because the rows are transformed.
@@ -72,7 +80,9 @@ pub enum Misread {
     Charset { line: u64, charset: &'static str },
     #[error("its columns could be parted by {0:?} or by {1:?}; set delimiter")]
     Delimiter(char, char),
-    #[error("a quote that opens on line {line} is never closed")]
+    #[error(
+        "a quote that opens on line {line} does not close at the end of a cell; put quotes around that whole cell, and double those inside it"
+    )]
     OpenQuote { line: u64 },
     #[error(
         "line {line} names none of the columns {wanted}; if it is a header, set rename, and if it is data, set header: false"
@@ -82,6 +92,12 @@ pub enum Misread {
         "it has no header, and {found} cells on line {line} for the columns {wanted}; name its columns with columns"
     )]
     Positions { line: u64, found: usize, wanted: String },
+    #[error(
+        "line {line} looks like data, but the header is on line {header}; remove what is above it, or set header: false"
+    )]
+    AboveHeader { line: u64, header: u64 },
+    #[error("line {line} is a second header, with the columns in another order; load each part as a file of its own")]
+    SecondHeader { line: u64 },
     #[error("the header names {0:?} twice")]
     RepeatedColumn(String),
     #[error(
@@ -92,6 +108,10 @@ pub enum Misread {
     Unnamed { line: u64, position: usize },
     #[error("row {line}, column {position} shows the error {error}")]
     Formula { line: u64, position: usize, error: String },
+    #[error(
+        "row {line}, column {position} is a formula that was never calculated; open the workbook in a spreadsheet program, and save it"
+    )]
+    Uncalculated { line: u64, position: usize },
     #[error("it is an .xls workbook, or has a password; save it as .xlsx without one, or as CSV")]
     OldWorkbook,
     #[error("it is not a whole .xlsx workbook: {0}")]
@@ -112,11 +132,14 @@ impl From<io::Error> for Misread {
 struct Record {
     line: u64,
     cells: Vec<Value>,
+    /// By place. They count only in a column that is read.
+    errors: Vec<(usize, Misread)>,
 }
 
 type Records<'a> = Box<dyn Iterator<Item = Result<Record, Misread>> + 'a>;
 
 /// A file's rows. A cell is text, or in a workbook also a number. A row that is wrong does not end them.
+/// A header's name is given as the wanted one that it matches, or else in lower case with underscores.
 pub struct Sheet<'a> {
     /// What the file's first rows showed, with what was set.
     pub spelling: Spelling,
@@ -146,7 +169,8 @@ pub fn read<T>(
 impl<'a> Sheet<'a> {
     /// `ragged` says that a record leaves out the empty cells at its end.
     fn new(records: Records<'a>, ragged: bool, format: &Format, wanted: &Wanted) -> Result<Self, Misread> {
-        let mut records = records.filter(|record| record.as_ref().ok().is_none_or(|record| record.filled() > 0));
+        let mut records = records
+            .filter(|record| record.as_ref().ok().is_none_or(|record| record.filled() + record.errors.len() > 0));
         let mut sample: Vec<Record> = records.by_ref().take(SAMPLE_ROWS).collect::<Result<_, _>>()?;
         let (layout, rows_above) = Layout::find(&sample, ragged, format, wanted)?;
         sample.drain(..rows_above);
@@ -157,13 +181,14 @@ impl<'a> Sheet<'a> {
                 .filter(|text| !text.is_empty())
                 .collect()
         };
-        let spelling = format.spelling().learn(layout.places().map(texts));
+        let spelling = format.spelling().learn(
+            layout.places().zip(&*layout.columns).map(|(place, name)| (texts(place), wanted.numeric.contains(name))),
+        );
         Ok(Self { spelling, layout, records: Box::new(sample.into_iter().map(Ok).chain(records)) })
     }
 
-    /// A header's name is given as the wanted one that it matches, or else in lower case with underscores.
-    pub fn columns(&self) -> Arc<[String]> {
-        self.layout.columns.clone()
+    pub fn ignored_columns(&self) -> &[String] {
+        &self.layout.ignored
     }
 }
 
@@ -171,8 +196,7 @@ impl Iterator for Sheet<'_> {
     type Item = Result<Row, Misread>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let record =
-            self.records.find(|record| !record.as_ref().is_ok_and(|record| self.layout.repeats_header(record)))?;
+        let record = self.records.find(|record| !record.as_ref().is_ok_and(|record| self.layout.is_no_data(record)))?;
         Some(record.and_then(|record| self.layout.row(record)))
     }
 }

@@ -1,6 +1,7 @@
 //! One sheet of an xlsx workbook, a row at a time.
 
 use std::{
+    collections::HashSet,
     fmt::Display,
     io::{self, Read, Seek},
 };
@@ -11,6 +12,7 @@ use super::{Format, Misread, Record, Records, Wanted, text_cell};
 use crate::{Value, spelling::Number};
 
 const MAX_COLUMNS: usize = 16_384;
+const EXACT_BELOW: f64 = (1u64 << 53) as f64;
 
 pub(super) fn with_records<T>(
     mut file: impl Read + Seek,
@@ -30,30 +32,40 @@ pub(super) fn with_records<T>(
         .find(|sheet| is_chosen(&sheet.name, sheet.visible))
         .map(|sheet| sheet.name.clone());
     let sheet = sheet.ok_or_else(|| Misread::NoSheet(workbook.sheet_names()))?;
+    // The reader gives a cell's formula or its style, so the formulas take a pass of their own.
+    let (mut formulas, mut uncalculated) = (workbook.worksheet_cells_reader(&sheet).map_err(damaged)?, HashSet::new());
+    while let Some(cell) = formulas.next_cell_with_formula().map_err(damaged)? {
+        uncalculated.extend((cell.formula.is_some() && cell.value == DataRef::Empty).then_some(cell.pos));
+    }
+    drop(formulas);
     let mut reader = workbook.worksheet_cells_reader(&sheet).map_err(damaged)?;
-    let widths: Vec<usize> = reader.styles().iter().map(zero_padded_width).collect();
+    let masks: Vec<Option<String>> = reader.styles().iter().map(code_mask).collect();
     let mut cells = std::iter::from_fn(|| reader.next_cell_with_style_id().transpose()).fuse().peekable();
     let records = std::iter::from_fn(|| {
         let row = match cells.peek()? {
             Ok((cell, _)) => cell.get_position().0,
             Err(error) => return Some(Err(damaged(error))),
         };
-        let mut record = Record { line: u64::from(row) + 1, cells: Vec::new() };
-        let mut failure = None;
+        let mut record = Record { line: u64::from(row) + 1, cells: Vec::new(), errors: Vec::new() };
         while let Some(Ok((cell, style))) =
             cells.next_if(|next| next.as_ref().is_ok_and(|(cell, _)| cell.get_position().0 == row))
         {
             let position = (cell.get_position().1 as usize).min(MAX_COLUMNS);
-            match value(cell.get_value(), widths.get(style).copied().unwrap_or(0), format) {
+            match value(cell.get_value(), masks.get(style).and_then(Option::as_deref), format) {
+                _ if uncalculated.contains(&cell.get_position()) => {
+                    record.errors.push((position, Misread::Uncalculated { line: record.line, position: position + 1 }))
+                }
                 Ok(Value::Null) => {}
                 Ok(value) => {
                     record.cells.resize(record.cells.len().max(position + 1), "".into());
                     record.cells[position] = value;
                 }
-                Err(error) => failure = Some(Misread::Formula { line: record.line, position: position + 1, error }),
+                Err(error) => record
+                    .errors
+                    .push((position, Misread::Formula { line: record.line, position: position + 1, error })),
             }
         }
-        Some(failure.map_or(Ok(record), Err))
+        Some(Ok(record))
     });
     Ok(take(Box::new(records)))
 }
@@ -71,20 +83,40 @@ fn check_size(file: &mut (impl Read + Seek), limit: u64) -> Result<(), Misread> 
     Ok(file.rewind()?)
 }
 
-/// A format such as `00000` is how a sheet shows a number with leading zeros.
-fn zero_padded_width(style: &Style) -> usize {
-    let code = style.number_format.as_ref().map_or("", |format| &format.format_code);
-    if code.bytes().all(|byte| byte == b'0') { code.len() } else { 0 }
+/// A format such as `00000`, `000-000` or `"A"0000` is how a sheet shows a number as a code. In the mask that this
+/// gives, NUL stands for a digit.
+fn code_mask(style: &Style) -> Option<String> {
+    let (mut mask, mut code) = (String::new(), style.number_format.as_ref()?.format_code.split(';').next()?.chars());
+    while let Some(c) = code.next() {
+        match c {
+            '0' => mask.push('\0'),
+            '-' | ' ' => mask.push(c),
+            '\\' => mask.extend(code.next()),
+            '"' => mask.extend(code.by_ref().take_while(|&c| c != '"')),
+            _ => return None,
+        }
+    }
+    Some(mask).filter(|mask| mask.matches('\0').count() > 1)
 }
 
-fn value(cell: &DataRef<'_>, width: usize, format: &Format) -> Result<Value, String> {
+fn masked(number: f64, mask: &str) -> String {
+    let width = mask.matches('\0').count();
+    let digits = format!("{number:0width$}");
+    // The first place takes the digits that are too many.
+    let (first, rest) = digits.split_at(digits.len() - width + 1);
+    let mut rest = rest.chars();
+    mask.replacen('\0', first, 1).chars().map(|c| if c == '\0' { rest.next().unwrap_or(c) } else { c }).collect()
+}
+
+fn value(cell: &DataRef<'_>, mask: Option<&str>, format: &Format) -> Result<Value, String> {
     Ok(match *cell {
         DataRef::Empty => Value::Null,
         DataRef::Bool(truth) => Value::Int(truth.into()),
         DataRef::Int(number) => Value::Int(number),
-        DataRef::Float(number) if width > 1 && number >= 0.0 && number.fract() == 0.0 => {
-            Value::Text(format!("{number:0width$}"))
-        }
+        DataRef::Float(number) if number.fract() == 0.0 && number.abs() < EXACT_BELOW => match mask {
+            Some(mask) if number >= 0.0 => Value::Text(masked(number, mask)),
+            _ => Value::Int(number as i64),
+        },
         // Excel shows 15 digits; the rest is the noise of binary fractions.
         DataRef::Float(number) => {
             Value::Decimal(Number::plain(&format!("{number:.14e}")).ok_or_else(|| number.to_string())?.into())

@@ -44,7 +44,10 @@ struct Clock {
 
 impl Spelling {
     pub fn moment(&self, text: &str) -> Result<Moment, Unfit> {
-        let text = text.trim().to_ascii_lowercase();
+        let mut text = text.trim().to_ascii_lowercase();
+        for (chinese, english) in [("上午", "am"), ("下午", "pm")] {
+            text = if text.contains(chinese) { text.replace(chinese, " ") + english } else { text };
+        }
         let (date, time) = text.split_at(
             text.find(':')
                 .map_or(text.len(), |colon| text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()),
@@ -53,7 +56,7 @@ impl Spelling {
             .strip_suffix('t')
             .filter(|rest| !time.is_empty() && rest.ends_with(|c: char| c.is_ascii_digit()))
             .unwrap_or(date);
-        let date = read_date(date, self.date_order)?;
+        let date = read_date(date, self)?;
         if time.is_empty() {
             return Ok(Moment { date, clock: Clock::default() });
         }
@@ -72,7 +75,7 @@ impl Spelling {
 
 /// `None` if it is no date; else the order, if only one would do.
 pub(super) fn evidence(text: &str) -> Option<Option<DateOrder>> {
-    let reads = |order: DateOrder| Spelling { date_order: Some(order), decimal_mark: None }.moment(text).is_ok();
+    let reads = |order: DateOrder| Spelling { date_order: Some(order), ..Spelling::default() }.moment(text).is_ok();
     match (reads(DateOrder::Dmy), reads(DateOrder::Mdy)) {
         (false, false) => None,
         (true, false) => Some(Some(DateOrder::Dmy)),
@@ -81,14 +84,21 @@ pub(super) fn evidence(text: &str) -> Option<Option<DateOrder>> {
     }
 }
 
-fn read_date(text: &str, order: Option<DateOrder>) -> Result<[i16; 3], Unfit> {
+fn read_date(text: &str, spelling: &Spelling) -> Result<[i16; 3], Unfit> {
     let position = |names: &[&str], word: &str| names.iter().position(|name| word.len() >= 3 && name.starts_with(word));
     let words = text.split([' ', '-', '/', '.', ',', '年', '月', '日']);
-    let words: Vec<&str> = words.filter(|word| !word.is_empty() && position(&WEEKDAYS, word).is_none()).collect();
+    let mut words: Vec<&str> = words.filter(|word| !word.is_empty() && position(&WEEKDAYS, word).is_none()).collect();
     let number = |word: &str| {
         ["st", "nd", "rd", "th"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word).parse::<i16>().ok()
     };
     let named = |word: &str| position(&MONTHS, word).map(|index| index as i16 + 1);
+    let full_year;
+    if let [first, _, year] = &mut words[..]
+        && let (true, ..=3, 2, Ok(short)) = (spelling.short_years, first.len(), year.len(), year.parse::<u16>())
+    {
+        full_year = (short + if short < 70 { 2000 } else { 1900 }).to_string();
+        *year = &full_year;
+    }
     let date = match words[..] {
         [digits] if digits.len() == 8 && digits.is_ascii() => {
             [number(&digits[..4]), number(&digits[4..6]), number(&digits[6..])]
@@ -103,7 +113,7 @@ fn read_date(text: &str, order: Option<DateOrder>) -> Result<[i16; 3], Unfit> {
         [month, day, year] | [day, month, year] if named(month).is_some() => [number(year), named(month), number(day)],
         [first, second, year] => {
             let (first, second) = number(first).zip(number(second)).ok_or(Unfit::NoDate)?;
-            let is_day_first = match order {
+            let is_day_first = match spelling.date_order {
                 Some(order) => order == DateOrder::Dmy,
                 None if second > 12 => false,
                 // Nobody who writes the month first parts a date with points.
@@ -128,10 +138,13 @@ fn read_date(text: &str, order: Option<DateOrder>) -> Result<[i16; 3], Unfit> {
 fn split_offset(text: &str) -> Option<(&str, i64)> {
     let (time, offset) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
     let time = ["z", "utc", "gmt"].iter().find_map(|zone| time.trim_end().strip_suffix(zone)).unwrap_or(time);
-    let digits = offset.get(1..).unwrap_or("00").replace(':', "");
-    let (hours, minutes) = digits.split_at_checked(2)?;
-    let minutes = if minutes.is_empty() { 0 } else { minutes.parse::<u8>().ok()? };
-    let seconds = i64::from(hours.parse::<u8>().ok()?) * 3600 + i64::from(minutes) * 60;
+    let digits = offset.get(1..).unwrap_or("0");
+    let (hours, minutes) = digits
+        .split_once(':')
+        .or_else(|| digits.split_at_checked(2).filter(|_| digits.len() == 4))
+        .unwrap_or((digits, "0"));
+    let (hours @ ..=14, minutes @ ..60) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?) else { return None };
+    let seconds = i64::from(hours) * 3600 + i64::from(minutes) * 60;
     Some((time, if offset.starts_with('-') { -seconds } else { seconds }))
 }
 
@@ -213,6 +226,8 @@ mod tests {
             "2024-08-31T00:00:00.000Z",
             "8/31/2024 12:00 AM",
             "2024-08-31 08:00+08:00",
+            "2024-08-31 05:30 GMT+5:30",
+            "2024/8/31 上午12:00",
             "2024-08-30T19:30:00-0430",
         ] {
             assert_eq!(read(text).as_deref(), Ok("2024-08-31 00:00:00"), "{text}");

@@ -4,13 +4,15 @@ mod date;
 mod number;
 
 pub use date::{DateOrder, Moment};
-pub use number::{DecimalMark, Number};
+pub use number::{CURRENCY_SIGNS, DecimalMark, Number};
 
 /// One file's habits. Where one is not known, only values that do not depend on it can be read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Spelling {
     pub decimal_mark: Option<DecimalMark>,
     pub date_order: Option<DateOrder>,
+    /// Whether a year may have two digits, for 1970 to 2069.
+    pub short_years: bool,
 }
 
 /// Why a value cannot be stored. Each text goes after the value.
@@ -24,6 +26,10 @@ pub enum Unfit {
     AmbiguousNumber,
     #[error("has another decimal mark than the rest of the file, or than decimal_mark says")]
     OtherDecimalMark,
+    #[error("is a long number that a spreadsheet has shortened; format that column as text, and enter it again")]
+    Shortened,
+    #[error("would lose its trailing spaces")]
+    TrailingSpace,
     #[error("would be rounded")]
     Rounded,
     #[error("is out of range")]
@@ -32,7 +38,7 @@ pub enum Unfit {
     NoDate,
     #[error("could begin with the day or with the month; set date_order to dmy or mdy")]
     AmbiguousDate,
-    #[error("does not show its century; write the year with four digits")]
+    #[error("has a year of two digits; write it in full, or set date_order to dmy or mdy")]
     ShortYear,
     #[error("would lose its time of day")]
     TimeOfDay,
@@ -47,14 +53,15 @@ pub enum Unfit {
 }
 
 impl Spelling {
-    /// Fills in what is not set from `columns` of sample cells, where those agree. Only a column that has nothing but
+    /// Fills in what is not set from `columns` of sample cells, where those agree. Only a column that takes and has nothing but
     /// numbers, or nothing but dates, is heard.
-    pub(crate) fn learn<'a>(self, columns: impl Iterator<Item = Vec<&'a str>>) -> Self {
+    pub(crate) fn learn<'a>(self, columns: impl Iterator<Item = (Vec<&'a str>, bool)>) -> Self {
         let (mut marks, mut orders) = (Vec::new(), Vec::new());
-        for cells in columns {
+        for (cells, is_numeric) in columns {
             marks.extend(
                 cells
                     .iter()
+                    .filter(|_| is_numeric)
                     .map(|cell| number::evidence(cell))
                     .collect::<Option<Vec<_>>>()
                     .into_iter()
@@ -71,7 +78,19 @@ impl Spelling {
                     .flatten(),
             );
         }
-        Self { decimal_mark: self.decimal_mark.or(unanimous(marks)), date_order: self.date_order.or(unanimous(orders)) }
+        Self {
+            decimal_mark: self.decimal_mark.or(unanimous(marks)),
+            date_order: self.date_order.or(unanimous(orders)),
+            ..self
+        }
+    }
+
+    /// Whether it looks like `4.00638E+12`, which is what Excel makes of a barcode.
+    pub fn is_shortened(text: &str) -> bool {
+        text.len() <= 12
+            && text.split_once("E+").is_some_and(|(digits, power)| {
+                power.len() == 2 && digits.contains(['.', ',']) && number::evidence(text).is_some()
+            })
     }
 
     /// Whether it is a number or a date in any spelling, and so no name of a column.

@@ -8,7 +8,8 @@ use super::{Spelling, Unfit};
 use crate::Value;
 
 const MAX_EXPONENT: usize = 400;
-const CURRENCY_SIGNS: [char; 9] = ['$', '€', '£', '¥', '￥', '元', '₹', '₩', '₽'];
+/// Passed over at either end of a number.
+pub const CURRENCY_SIGNS: [char; 9] = ['$', '€', '£', '¥', '￥', '元', '₹', '₩', '₽'];
 const THOUSANDS_MARKS: [char; 7] = ['.', ',', ' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -48,6 +49,8 @@ pub(super) fn evidence(text: &str) -> Option<Option<DecimalMark>> {
 fn read(text: &str, mark: DecimalMark) -> Option<Number> {
     let is_padding = |c: char| c.is_whitespace() || CURRENCY_SIGNS.contains(&c);
     let text = text.trim_matches(is_padding);
+    // `12,-` is a price with no cents, and `12-` is an accountant's minus.
+    let text = [",-", ".-", ",–", ".–"].iter().find_map(|end| text.strip_suffix(end)).unwrap_or(text);
     let in_brackets = || text.strip_prefix('(')?.strip_suffix(')');
     let negated = text.strip_prefix(['-', '−']).or_else(in_brackets).or_else(|| text.strip_suffix('-'));
     let digits = negated.or_else(|| text.strip_prefix('+')).unwrap_or(text).trim_matches(is_padding);
@@ -142,6 +145,8 @@ mod tests {
             ("1234.567", Ok("1234.567")),
             ("($7.00)", Ok("-7")),
             ("-0.0", Ok("0")),
+            ("12,-", Ok("12")),
+            ("12-", Ok("-12")),
             ("1.5E-3", Ok("0.0015")),
             ("12e3", Ok("12000")),
             ("1,234", Err(Unfit::AmbiguousNumber)),
@@ -165,7 +170,7 @@ mod tests {
             let groups: Vec<&str> = digits.as_bytes().rchunks(3).rev().map(|group| str::from_utf8(group).unwrap()).collect();
             let text = [&*groups.join(if grouped { separator } else { "" }), if fraction.is_empty() { "" } else { point }, &fraction].concat();
             let meant = Number::plain(&format!("{whole}.{fraction}")).unwrap();
-            prop_assert_eq!(Spelling { decimal_mark: Some(mark), date_order: None }.number(&text), Ok(meant.clone()));
+            prop_assert_eq!(Spelling { decimal_mark: Some(mark), ..Spelling::default() }.number(&text), Ok(meant.clone()));
             prop_assert!([Ok(meant), Err(Unfit::AmbiguousNumber)].contains(&Spelling::default().number(&text)));
         }
     }

@@ -23,9 +23,10 @@ use crate::{
     database::{execute, joined, quote},
     error::{At, refuse},
     fit::Origin,
-    loaded_columns, read,
+    loaded_columns::{self, LoadedColumns},
+    read,
     report::Done,
-    schema::{self, Column, Table},
+    schema::{self, Column, Kind, Table},
     value::same_name,
     write::Destination,
 };
@@ -47,21 +48,28 @@ impl Feed {
         if !live.is_transactional {
             refuse!("its engine has no transactions, so a failed run could leave it half changed; make it InnoDB");
         }
-        let plan = Plan::new(entry, &live, columns_to_write(entry, &mut source, &loaded, &live).await?)?;
+        let record = loaded_columns::of(&mut source, &entry.name).await?.unwrap_or_default();
+        let loaded = only_filled(loaded, &record);
+        let plan = Plan::new(entry, &live, columns_to_write(entry, &record, &loaded, &live)?)?;
         let bar = self.options.bar(format!("update {}", entry.name), Some(loaded.estimated_rows));
-        let [rows, live_rows] = self.stage_suspects(&plan, &loaded, source, db, &bar).await?;
-        if rows == 0 && !self.options.allow_mass_delete {
-            refuse!("the source is empty; if that is right, pass --allow-mass-delete");
-        }
+        let [rows, live_rows] = self.stage_suspects(&plan, [&loaded, &live], source, db, &bar).await?;
 
         bar.set_message("comparing");
         let (mut changes, present) = plan.compare(db, rows, live_rows).await?;
         let removed = changes.deleted + changes.marked;
-        if 2 * removed > present && !self.options.allow_mass_delete {
-            refuse!("the source lacks {removed} of its {present} rows; if that is right, pass --allow-mass-delete");
-        }
+        let doubt = match () {
+            () if self.options.allow_mass_delete => None,
+            () if rows == 0 => Some("the source is empty".to_owned()),
+            () if 2 * removed > present => Some(format!("the source lacks {removed} of its {present} rows")),
+            () => (record.has_empty_source && removed > 0)
+                .then(|| format!("one of its sources is empty, and {removed} rows would go")),
+        };
+        let doubt = doubt.map(|doubt| format!("{doubt}; if that is right, pass --allow-mass-delete"));
         if dry_run {
             changes.examples = plan.examples(db).await?;
+            changes.examples.extend(doubt.map(|doubt| format!("! a real run would stop: {doubt}")));
+        } else if let Some(doubt) = doubt {
+            refuse!("{doubt}");
         } else if changes.added + changes.changed + removed > 0 {
             bar.set_message("applying");
             execute(db, "START TRANSACTION").await?;
@@ -76,8 +84,8 @@ impl Feed {
     async fn stage_suspects(
         &self,
         plan: &Plan<'_>,
-        loaded: &Table,
-        source: MySqlConnection,
+        [loaded, live]: [&Table; 2],
+        mut source: MySqlConnection,
         db: &mut MySqlConnection,
         bar: &ProgressBar,
     ) -> Result<[u64; 2]> {
@@ -85,9 +93,13 @@ impl Feed {
             let has_same_charset = loaded.column(&column.name).is_some_and(|own| own.charset == column.charset);
             if has_same_charset { column.verbatim() } else { quote(&column.name) }
         });
-        let select = format!("SELECT {} FROM {} WHERE {}", joined(selected, ", "), plan.table, plan.condition);
-        let mut source = Side::new(source, select.clone()).await?;
-        let live = Side::new(self.config.target(Stage::Update)?.writer().await?, select).await?;
+        let selected = joined(selected, ", ");
+        let select = |from: &str| format!("SELECT {selected} FROM {from} WHERE {}", plan.condition);
+        let from = as_if_live(plan, loaded, live);
+        let trying = execute(&mut source, format!("{} LIMIT 0", select(&from))).await;
+        trying.at("the condition must work in the load database too, on the columns that were loaded")?;
+        let mut source = Side::new(source, select(&from)).await?;
+        let live = Side::new(self.config.target(Stage::Update)?.writer().await?, select(&plan.table)).await?;
         let sieve =
             Sieve::new(loaded.estimated_rows, plan.columns.iter().map(|column| plan.is_updated(column)).collect());
         let (counts, live) = sieve.fill(&mut source, live, || bar.inc(1)).await?;
@@ -124,29 +136,39 @@ impl Feed {
     }
 }
 
+/// Leaves out the columns that no source gave. An empty load says nothing of them.
+fn only_filled(mut loaded: Table, record: &LoadedColumns) -> Table {
+    let is_filled = |column: &Column| column.is_generated || record.by_every_source.contains(&column.name);
+    loaded.columns.retain(|column| record.by_every_source.is_empty() || is_filled(column));
+    loaded
+}
+
+/// The loaded table as a condition has to see it, or it would take in a live row and leave out its loaded twin.
+fn as_if_live(plan: &Plan<'_>, loaded: &Table, live: &Table) -> String {
+    let shown = loaded.columns.iter().map(|own| {
+        let (name, is_used) = (quote(&own.name), plan.condition.to_lowercase().contains(&own.name.to_lowercase()));
+        match live.column(&own.name).filter(|other| is_used && other.collation != own.collation) {
+            Some(Column { kind: Kind::Text { .. }, charset, collation, .. }) if plan.entry.condition.is_some() => {
+                format!("CONVERT({name} USING {charset}) COLLATE {collation} AS {name}")
+            }
+            _ => name,
+        }
+    });
+    format!("(SELECT {} FROM {1}) {1}", joined(shown, ", "), plan.table)
+}
+
 /// The live table's columns that were loaded, the key's first.
-async fn columns_to_write(
-    entry: &LiveTable,
-    source: &mut MySqlConnection,
-    loaded: &Table,
-    live: &Table,
-) -> Result<Vec<Column>> {
-    let record = loaded_columns::of(source, &entry.name).await?;
+fn columns_to_write(entry: &LiveTable, record: &LoadedColumns, loaded: &Table, live: &Table) -> Result<Vec<Column>> {
     let is_key = |name: &str| entry.key.iter().any(|key| same_name(key, name));
     let is_kept = |name: &str| {
         live.column(name).is_some_and(|column| column.is_generated || (column.is_counter && !is_key(name)))
     };
-    if let Some(partial) = record.iter().flat_map(|record| &record.by_some).find(|name| !is_kept(name)) {
+    if let Some(partial) = record.by_some.iter().find(|name| !is_kept(name)) {
         refuse!(
             "only some of its sources have the column `{partial}`, so the others would blank it; give it to all, or to none"
         );
     }
-    // An empty load says nothing of columns.
-    let filled = record.map(|record| record.by_every_source).filter(|names| !names.is_empty());
-    let was_loaded = |column: &&Column| match &filled {
-        Some(names) if !column.is_generated => names.contains(&column.name),
-        _ => !column.is_generated || live.column(&column.name).is_some(),
-    };
+    let was_loaded = |column: &&Column| !column.is_generated || live.column(&column.name).is_some();
     let mut columns = Vec::new();
     for column in loaded.columns.iter().filter(was_loaded).filter(|column| !is_kept(&column.name)) {
         let Some(own) = live.column(&column.name) else {

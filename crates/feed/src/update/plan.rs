@@ -123,9 +123,9 @@ impl<'a> Plan<'a> {
         self.each(self.key(), " AND ", |_, live, own| format!("{live} <=> {other}.{own}"))
     }
 
-    /// A primary key identifies the row, so it is written only into a new one.
+    /// An id is written only into a new row.
     pub fn is_updated(&self, column: &Column) -> bool {
-        !column.is_primary || self.key().iter().any(|key| key.name == column.name)
+        !column.is_id || self.key().iter().any(|key| key.name == column.name)
     }
 
     fn same_value(&self, column: &Column, live: &str, own: &str) -> String {
@@ -239,12 +239,6 @@ impl<'a> Plan<'a> {
                 "INSERT INTO {table} ({names}) SELECT {values} FROM {CHANGES} WHERE feed_kind = 'add' ORDER BY feed_row"
             );
             execute(db, insert).await.at("adding rows")?;
-            let meet_condition = format!("SELECT COUNT(*) FROM {joining} {}", of_kind("add"));
-            if self.entry.condition.is_some() && read::number(db, &meet_condition, &[]).await? < changes.added {
-                refuse!(
-                    "the new rows do not meet the condition in the live table, so every run would add them again; load the columns that it uses"
-                );
-            }
         }
         Ok(())
     }

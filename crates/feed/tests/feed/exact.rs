@@ -139,6 +139,8 @@ async fn a_value_that_does_not_fit_is_an_error_with_table_row_and_column() {
         ("VARCHAR(3)", "'abc'", "'abc '"),
         ("VARCHAR(3) CHARSET gbk", "'秒'", "'😀'"),
         ("TINYTEXT", "'é'", "REPEAT('é', 200)"),
+        ("TINYTEXT", "'é'", "CONCAT(REPEAT('é', 127), '    ')"),
+        ("CHAR(3)", "'a'", "'a '"),
         ("TINYINT", "127", "128"),
         ("INT UNSIGNED", "1", "-1"),
         ("INT", "1.0", "1.5"),

@@ -41,6 +41,8 @@ async fn a_file_as_people_save_it_gives_the_clean_files_rows() {
         format!("Price list, spring\nname\n\n,,,\n{header}\n\n{body},,,\n \n"),
         CLEAN.replacen("010", &format!("{header}\n010"), 1),
         body.into(),
+        CLEAN.replacen("010", &format!("{}\n010", header.to_uppercase()), 1),
+        format!("{CLEAN}Total,,1237.75,\n"),
         german.into(),
         german.replace(';', "\t"),
         format!("sep=;\n{german}"),
@@ -52,6 +54,8 @@ async fn a_file_as_people_save_it_gives_the_clean_files_rows() {
     ] {
         reads(&world, text, "").await;
     }
+    reads(&world, format!("Item,,Cost,\n{body}"), "header: true, columns: [sku, name, list_price, since]").await;
+    reads(&world, CLEAN.replace("2024-01-31", "1/31/24").replace("2024-02-01", "2/1/24"), "date_order: mdy").await;
     reads(
         &world,
         encoding_rs::GBK.encode(&CLEAN.replace("sku,name", "货号,名称")).0,
@@ -106,6 +110,11 @@ async fn a_damaged_file_is_refused_and_the_last_load_stays() {
         (b"sku,name,since\nA,a,\nB,b", &["row 3 has 2 cells"]),
         (b"sku,name,Name\nA,a,b\n", &["twice"]),
         (b"sku,list_price\nA,1.5\nB,\"2,5\"\nC,1.234\n", &["row 4", "decimal_mark"]),
+        (b"sku,name\nB,\"12 inch\nC,pipe\nD,\"Big\" pot\n", &["quote that opens on line 2"]),
+        (b"sku,name\nA,x\nName,SKU\ny,B\n", &["line 3 is a second header"]),
+        (b"A,x,1\nsku,name,list_price\nB,y,2\n", &["line 1 looks like data"]),
+        (b"sku;list_price\n10.01;1.000\n", &["decimal_mark"]),
+        (b"sku,name\nA,4.00638E+12\n", &["shortened"]),
         (b"PK\x03\x04 and no more", &["not a whole .xlsx"]),
         (b"\xd0\xcf\x11\xe0", &["save it as .xlsx"]),
     ] {
@@ -122,7 +131,7 @@ async fn a_workbook_gives_what_its_cells_show() {
     let sheet = book.add_worksheet().set_active(true).set_name("Prices").unwrap();
     sheet.write(0, 1, "Spring prices").unwrap().write_row(2, 1, ["SKU", "Name", "List price", "Since"]).unwrap();
     sheet
-        .write_with_format(3, 1, 7, &Format::new().set_num_format("000"))
+        .write_with_format(3, 1, 7, &Format::new().set_num_format("000;@"))
         .unwrap()
         .write(3, 2, "Café")
         .unwrap()
@@ -141,4 +150,17 @@ async fn a_workbook_gives_what_its_cells_show() {
     sheet.write(6, 1, "011").unwrap().write(6, 3, 3).unwrap();
     reads(&world, book.save_to_buffer().unwrap(), "").await;
     world.refuses(&config("sheet: Other"), &["Prices"]).await;
+
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet().write_row(0, 0, ["sku", "name", "notes"]).unwrap();
+    sheet
+        .write_with_format(1, 0, 417, &Format::new().set_num_format("\"A\"000\\-00"))
+        .unwrap()
+        .write(1, 1, 1_234_567_890_123_456f64)
+        .unwrap();
+    sheet.write(1, 2, Formula::new("1/0").set_result("#DIV/0!")).unwrap();
+    world.write("file", book.save_to_buffer().unwrap());
+    world.run(&config("ignore: [notes]")).await;
+    assert_eq!(world.load.rows("SELECT sku, name FROM t").await, ["A004-17|1234567890123456"]);
+    world.refuses(&config(""), &["row 2, column 3", "#DIV/0!"]).await;
 }

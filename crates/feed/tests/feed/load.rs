@@ -61,6 +61,7 @@ async fn a_script_is_stopped_before_it_reaches_outside_or_runs_away() {
         ("fn f() { f() } f()", "overflow"),
         ("import \"other\" as other; row", "its transform"),
         ("sleep(1000);", "cannot sleep"),
+        ("row.price = row.prize;", "prize"),
         ("row.price > 0", "must give a row"),
         ("parse_json(row.sku)", "row 1: the transform failed"),
     ] {
@@ -97,4 +98,12 @@ async fn a_closure_aggregates_what_a_parser_of_the_users_own_reads() {
     world.write("log.txt", "a=1\nthe parser panics here\n");
     assert!(run(&feed).await.unwrap_err().contains("panicked"));
     assert_eq!(world.load.rows("SELECT COUNT(*) FROM t").await, ["2"]);
+}
+
+#[tokio::test]
+async fn numbers_in_json_reach_a_script_exactly() {
+    let world = with_json_source().await;
+    world.load.sql("ALTER TABLE t MODIFY sku TEXT").await;
+    world.run(&script(r#"let j = parse_json(`{"p": 19.99, "n": [1234567890.1234567891, 7, true]}`); #{ sku: j.n, price: j.p * 100 }"#)).await;
+    assert_eq!(world.load.rows("SELECT DISTINCT * FROM t").await, ["[1234567890.1234567891,7,true]|1999"]);
 }

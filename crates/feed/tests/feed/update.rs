@@ -48,7 +48,10 @@ async fn rows_outside_the_condition_are_left_alone_on_both_sides() {
     assert_eq!(world.changes(&pipeline("sku", "condition: \"sku < 'D'\"")).await, [0, 1, 0, 0]);
     assert_eq!(world.live.rows("SELECT sku FROM t ORDER BY id").await, ["A", "B", "C", "D"]);
     world
-        .refuses(&pipeline("sku", "condition: \"sku = 'E' AND note IS NULL\""), &["every run would add them again"])
+        .refuses(
+            &pipeline("sku", "condition: \"sku = 'E' AND note IS NULL\""),
+            &["on the columns that were loaded", "note"],
+        )
         .await;
     assert_eq!(world.live.rows("SELECT COUNT(*) FROM t").await, ["4"]);
 }
@@ -112,4 +115,33 @@ async fn a_dry_run_lists_the_changes_and_makes_none() {
     let reports = run(&world.feed("syn.fromDB: [{db: ${db.erp}, tables: t}]").options(dry)).await.unwrap();
     assert_eq!(reports[0].outcome, Outcome::Replaced { rows: 1 });
     assert_eq!(world.syn.rows("SHOW TABLES; SELECT COUNT(*) FROM t").await, ["t", "4"]);
+}
+
+#[tokio::test]
+async fn a_condition_means_the_same_on_both_sides_whatever_their_collations() {
+    let world = World::new().await;
+    let rows = "INSERT INTO t VALUES ('a'), ('b'), ('TMP2')";
+    world.erp.sql(&format!("CREATE TABLE t (k VARCHAR(9)); {rows}")).await;
+    world.live.sql(&format!("CREATE TABLE t (k VARCHAR(9) COLLATE utf8mb4_bin); {rows}")).await;
+    assert_eq!(world.changes(&pipeline("k", "condition: \"k NOT LIKE 'tmp%'\"")).await, [0; 4]);
+}
+
+#[tokio::test]
+async fn one_empty_source_among_several_costs_no_rows() {
+    let (world, config) = (shop().await, pipeline("sku", "") + "\nload.files: [{table: t, path: more.csv}]");
+    world.write("more.csv", "id,sku,name\n9,D,d\n");
+    assert_eq!(world.changes(&config).await, [1, 1, 0, 0]);
+    world.write("more.csv", "");
+    world.refuses(&config, &["one of its sources is empty"]).await;
+    assert_eq!(world.forced(&config).await, [0, 0, 1, 0]);
+    assert_eq!(world.changes(&config).await, [0; 4]);
+}
+
+#[tokio::test]
+async fn a_primary_key_that_is_no_id_is_written_like_any_column() {
+    let (world, create) = (World::new().await, "CREATE TABLE t (ean INT, sku VARCHAR(9) PRIMARY KEY)");
+    world.erp.sql(&format!("{create}; INSERT INTO t VALUES (1, 'new')")).await;
+    world.live.sql(&format!("{create}; INSERT INTO t VALUES (1, 'old')")).await;
+    world.run(&pipeline("ean", "")).await;
+    assert_eq!(world.live.rows("SELECT sku FROM t").await, ["new"]);
 }

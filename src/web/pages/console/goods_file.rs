@@ -5,7 +5,7 @@ use std::io::Cursor;
 use feed::{
     Row, Value,
     file::{self, Format, Misread, Sheet, Wanted},
-    spelling::{DecimalMark, Number, Spelling, Unfit},
+    spelling::{CURRENCY_SIGNS, DecimalMark, Number, Spelling, Unfit},
 };
 
 use crate::{
@@ -38,6 +38,8 @@ pub fn read(page: &Page, bytes: &[u8], charset: &str, decimal_mark: Option<Decim
     }
     let wanted = Wanted {
         names: COLUMNS[..3].iter().map(|&name| name.into()).collect(),
+        numeric: vec!["price".into()],
+        ignore_others: true,
         max_unpacked_bytes: Some(MAX_UNPACKED_BYTES),
         ..Wanted::default()
     };
@@ -46,9 +48,8 @@ pub fn read(page: &Page, bytes: &[u8], charset: &str, decimal_mark: Option<Decim
 }
 
 fn collect(page: &Page, sheet: Sheet<'_>) -> Result<GoodsFile, String> {
-    let (columns, spelling, mut bytes) = (sheet.columns(), sheet.spelling, 0);
-    let ignored_columns = columns.iter().filter(|name| !COLUMNS.contains(&name.as_str())).cloned().collect();
-    let mut file = GoodsFile { ignored_columns, ..GoodsFile::default() };
+    let (spelling, mut bytes) = (sheet.spelling, 0);
+    let mut file = GoodsFile { ignored_columns: sheet.ignored_columns().into(), ..GoodsFile::default() };
     for row in sheet {
         match row {
             Ok(row) if row.get("sku").is_none() => return Err(page.t("import-no-header")),
@@ -60,7 +61,10 @@ fn collect(page: &Page, sheet: Sheet<'_>) -> Result<GoodsFile, String> {
                 }
             }
             Err(
-                misread @ (Misread::Width { line, .. } | Misread::Unnamed { line, .. } | Misread::Formula { line, .. }),
+                misread @ (Misread::Width { line, .. }
+                | Misread::Unnamed { line, .. }
+                | Misread::Formula { line, .. }
+                | Misread::Uncalculated { line, .. }),
             ) => {
                 file.problems.push((line, explain(page, &misread)));
             }
@@ -77,6 +81,7 @@ fn goods_row(page: &Page, row: &Row, spelling: Spelling) -> Result<GoodsRow, Str
     let text = |column: &str| row.get(column).map(Value::to_string);
     let price = |cell: &Value| {
         let number = match cell {
+            Value::Text(text) if has_foreign_sign(page, text) => Err(Unfit::NoNumber),
             Value::Text(text) => spelling.number(text),
             number => Number::plain(&number.to_string()).ok_or(Unfit::NoNumber),
         };
@@ -91,6 +96,9 @@ fn goods_row(page: &Page, row: &Row, spelling: Spelling) -> Result<GoodsRow, Str
             .ok_or_else(|| page.t_with(key, cell.shown()))
     };
     let (sku, price) = (text("sku").unwrap_or_default(), row.get("price").map(price).transpose()?);
+    if Spelling::is_shortened(&sku) {
+        return Err(page.t_with("import-shortened", sku));
+    }
     Ok(GoodsRow {
         line: row.number,
         sku,
@@ -99,6 +107,11 @@ fn goods_row(page: &Page, row: &Row, spelling: Spelling) -> Result<GoodsRow, Str
         description: text("description"),
         image_url: text("image_url"),
     })
+}
+
+fn has_foreign_sign(page: &Page, price: &str) -> bool {
+    let own = page.locale().currency.symbol().to_string();
+    price.replace(['￥', '元'], "¥").chars().any(|sign| CURRENCY_SIGNS.contains(&sign) && !own.contains(sign))
 }
 
 fn explain(page: &Page, misread: &Misread) -> String {
@@ -110,6 +123,10 @@ fn explain(page: &Page, misread: &Misread) -> String {
         Misread::Width { columns, .. } => page.t_with("import-width", columns),
         Misread::Unnamed { position, .. } => page.t_with("import-unnamed", position),
         Misread::Formula { error, .. } => page.t_with("import-formula", error),
+        Misread::Uncalculated { .. } => page.t("import-uncalculated"),
+        Misread::AboveHeader { header: line, .. } | Misread::SecondHeader { line } => {
+            page.t_with("import-late-header", line)
+        }
         Misread::TooLarge(_) => page.t("import-too-large"),
         Misread::Io(_)
         | Misread::UnknownCharset(_)
