@@ -1,4 +1,4 @@
--- `sold`, `orders`, `skipped_numbers`, `rejections` and `seq` are the sale's book.
+-- The columns from `sold` to `draw_stage` are the sale's book.
 -- `leftover` is set once a finished sale has no gate.
 CREATE TABLE IF NOT EXISTS sales (
     id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT PRIMARY KEY,
@@ -10,11 +10,20 @@ CREATE TABLE IF NOT EXISTS sales (
     ends_at DATETIME(6) NOT NULL,
     paused BOOLEAN NOT NULL DEFAULT FALSE,
     pay_within_seconds INT UNSIGNED NULL,
+    mode ENUM('race', 'draw') NOT NULL DEFAULT 'race',
+    challenge INT UNSIGNED NOT NULL DEFAULT 0,
+    accounts_before DATETIME(6) NULL,
+    commitment CHAR(64) CHARACTER SET ascii NULL,
     sold INT UNSIGNED NOT NULL DEFAULT 0,
     orders BIGINT UNSIGNED NOT NULL DEFAULT 0,
     skipped_numbers BIGINT UNSIGNED NOT NULL DEFAULT 0,
     rejections BIGINT UNSIGNED NOT NULL DEFAULT 0,
     seq BIGINT UNSIGNED NOT NULL DEFAULT 0,
+    line_head BIGINT UNSIGNED NOT NULL DEFAULT 1,
+    line_next BIGINT UNSIGNED NOT NULL DEFAULT 1,
+    line_seq BIGINT UNSIGNED NOT NULL DEFAULT 0,
+    entries BIGINT UNSIGNED NOT NULL DEFAULT 0,
+    draw_stage ENUM('empty', 'entering', 'frozen', 'drawn') NOT NULL DEFAULT 'empty',
     leftover INT UNSIGNED NULL,
     KEY live (leftover),
     CONSTRAINT no_oversell CHECK (sold <= stock),

@@ -1,4 +1,5 @@
 /** Path, buy and result. Whatever is lost on the way, it ends on what the server says of this buyer. */
+import { askWithProof } from "./challenge.js";
 import { ask, backOff, insist, isPassing } from "./common.js";
 
 const MAX_ATTEMPTS = 8;
@@ -7,6 +8,7 @@ const MAX_ATTEMPTS = 8;
  * @typedef {object} Standing
  * @property {string} say What to tell the buyer; empty if there is nothing to tell.
  * @property {string} [order] The id of their order.
+ * @property {number} [position] On the waitlist.
  * @property {boolean} [signedOut]
  */
 
@@ -21,6 +23,7 @@ export async function standing(sale, meanwhile) {
     const { status, body } = await insist(`/api/sales/${sale}/result?wait=${wait}`);
     if (status === 401) return { say: "", signedOut: true };
     if (body.status === "rejected") return { say: body.reason };
+    if (body.status === "waiting" || body.status === "entered") return { say: body.status, position: body.position };
     if (body.status === "ordered") {
       const { status } = (await insist(`/api/orders/${body.order_id}`)).body;
       return { say: ["cancelled", "expired", "refunded"].includes(status) ? "closed" : (status ?? "unpaid"), order: body.order_id };
@@ -41,13 +44,13 @@ export async function standing(sale, meanwhile) {
 export async function buy(sale, { quantity, price }, meanwhile) {
   let [path, refusal] = ["", "failed"];
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-    let answer = path ? null : await ask("GET", `/api/sales/${sale}/path`);
+    let answer = path ? null : await askWithProof("GET", sale, "path", meanwhile);
     path ||= answer?.body.path ?? "";
     if (path || !answer) answer = await ask("POST", `/api/sales/${sale}/buy/${path}?quantity=${quantity}&price=${price}`);
     const { code } = answer.body;
     if (code === "bad_path") path = "";
     if (answer.status === 202) meanwhile("queued");
-    if (["sold_out", "not_enough_left", "paused", "ended", "price_changed", "invalid"].includes(code)) refusal = code;
+    if (["sold_out", "not_enough_left", "paused", "ended", "price_changed", "invalid", "account_too_new"].includes(code)) refusal = code;
     // Sending a buy again is safe: there is one order a buyer.
     if (!isPassing(answer) && code !== "bad_path" && code !== "not_started") break;
     if (code !== "not_started") meanwhile("retrying");
@@ -55,5 +58,5 @@ export async function buy(sale, { quantity, price }, meanwhile) {
   }
   // Even "sold out" may be the answer to a winner whose first answer was lost.
   const found = await standing(sale, meanwhile);
-  return found.order || found.signedOut || (found.say && refusal === "failed") ? found : { say: refusal };
+  return found.order || found.position || found.signedOut || (found.say && refusal === "failed") ? found : { say: refusal };
 }

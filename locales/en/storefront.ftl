@@ -61,6 +61,29 @@ say-failed = That did not go through, and nothing was bought. Please try again.
 say-may-return = Some orders are not paid yet, so some may come back.
 say-may-return-at = Some orders are not paid yet, so some may come back, from [time].
 
+## Waitlists and draws
+
+button-join = Join the waitlist
+button-enter = Enter the draw
+button-working = One moment…
+leave-waitlist = Leave the waitlist
+draw = Draw
+draw-in = Drawn in
+draw-record = Download the draw's record
+draw-commitment = Fingerprint of the secret seed: { $value }
+rule-draw = This is a draw: enter at any time before it closes, with the same chance. Winners get an order to pay, and the others a place on the waitlist.
+rule-age = Only for accounts made before { $value }.
+say-solving = Your browser is doing a short calculation that keeps bots out. There is nothing for you to do.
+say-waiting = You are number [position] on the waitlist. When a unit comes back and it is your turn, you get an order to pay.
+say-entered = You are in the draw. Come back when it closes.
+say-drawing = The draw has closed, and is being held. One moment…
+say-left = You have left the waitlist.
+say-waitlist_closed = Sorry, the sale is over and no more units can come back.
+say-account_too_new = Sorry, your account is too new for this sale.
+say-not_sold_out = A unit has just come back. Press again to buy it.
+say-entry = Your entry is [entry].
+say-rank = Your rank in the draw is [rank]. Your entry is [entry].
+
 ## Accounts
 
 register = Create account

@@ -61,6 +61,29 @@ say-failed = 没有抢购成功，也未产生订单，请再试一次。
 say-may-return = 还有订单未付款，仍有机会。
 say-may-return-at = 还有订单未付款，最早 [time] 可能有货回流。
 
+## Waitlists and draws
+
+button-join = 加入候补
+button-enter = 参与抽签
+button-working = 请稍候…
+leave-waitlist = 退出候补
+draw = 抽签
+draw-in = 距开奖
+draw-record = 下载抽签记录
+draw-commitment = 保密种子的指纹：{ $value }
+rule-draw = 本场为抽签：截止前任何时间参与，机会都相同。中签者获得待付款订单，其余按名次候补。
+rule-age = 仅限 { $value } 之前注册的账号。
+say-solving = 浏览器正在进行一次简短的计算以防范机器人，您无需任何操作。
+say-waiting = 您是候补第 [position] 位。有名额退回且轮到您时，会为您生成待付款订单。
+say-entered = 您已参与抽签，请在截止后回来查看。
+say-drawing = 报名已截止，正在抽签，请稍候…
+say-left = 您已退出候补。
+say-waitlist_closed = 抱歉，活动已结束，不会再有名额退回。
+say-account_too_new = 抱歉，您的账号注册时间太晚，不能参加本场活动。
+say-not_sold_out = 刚有名额退回，请再点一次购买。
+say-entry = 您的抽签码是 [entry]。
+say-rank = 您的抽签名次是第 [rank] 名，抽签码是 [entry]。
+
 ## Accounts
 
 register = 注册

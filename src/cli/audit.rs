@@ -6,11 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     connect::{self, Patience},
+    merchant::Webhooks,
     settings::{Servers, Stores},
 };
 use crate::{
     domain::SaleId,
-    shop::{self, Ledger},
+    shop::{self, Endpoint, Ledger},
 };
 
 #[derive(Args)]
@@ -23,6 +24,8 @@ pub struct Audit {
     /// Needed for --repair
     #[arg(long, env, hide_env_values = true, value_name = "URL")]
     amqp_url: Option<String>,
+    #[command(flatten)]
+    webhooks: Webhooks,
 }
 
 impl Audit {
@@ -39,7 +42,8 @@ impl Audit {
             }
         }
         if let Some(amqp_url) = self.amqp_url.filter(|_| self.repair && !unbalanced.is_empty()) {
-            unbalanced = repair(&Servers { stores: self.stores, amqp_url }, &unbalanced).await?;
+            unbalanced =
+                repair(&Servers { stores: self.stores, amqp_url }, self.webhooks.endpoint()?, &unbalanced).await?;
         }
         ensure!(unbalanced.is_empty(), "{} of {} sales do not balance", unbalanced.len(), sales.len());
         println!(
@@ -51,11 +55,11 @@ impl Audit {
 }
 
 /// Returns the sales that still do not balance.
-async fn repair(servers: &Servers, sales: &[SaleId]) -> anyhow::Result<Vec<SaleId>> {
+async fn repair(servers: &Servers, receiver: Option<Endpoint>, sales: &[SaleId]) -> anyhow::Result<Vec<SaleId>> {
     let (backend, _) = connect::backend(servers, Patience::None).await?;
-    let (ledger, stopping) = (backend.ledger(), CancellationToken::new());
+    let (ledger, stopping) = (backend.ledger(receiver.is_some()), CancellationToken::new());
     // Rebuilding is a worker's job, and there may be no other.
-    let worker = tokio::spawn(backend.work(None, stopping.clone()));
+    let worker = tokio::spawn(backend.work(receiver, stopping.clone()));
     let mut unbalanced = Vec::new();
     for &sale in sales {
         println!("sale {sale}: rebuilding its gate");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use time::OffsetDateTime;
 
 use crate::{
-    domain::{Goods, GoodsId, Login, Money, Password, Role, SaleState, Terms, Units},
+    domain::{Goods, GoodsId, Login, Money, Password, Role, Rules, SaleState, Terms, Units},
     shop::{Error, Shop},
 };
 
@@ -59,7 +59,8 @@ pub async fn add(shop: &Shop) -> Result<(), Error> {
         };
         let starts_at = OffsetDateTime::now_utc() + Duration::from_secs(demo.opens_in_s);
         let (price, stock, ends_at) = (Money(demo.price), Units(demo.stock), starts_at + SALE_LENGTH);
-        let terms = Terms { price, stock, max_per_buyer: Units(2), starts_at, ends_at, paused: false };
+        let terms =
+            Terms { price, stock, max_per_buyer: Units(2), starts_at, ends_at, paused: false, rules: Rules::default() };
         shop.catalogue.add_sale(goods.id, terms, None).await?;
     }
     Ok(())

@@ -9,6 +9,7 @@ mod dead_letters;
 mod demo;
 mod dev;
 mod doctor;
+mod draw;
 mod drill;
 mod feed;
 mod merchant;
@@ -62,6 +63,9 @@ enum Command {
     DeadLetters(dead_letters::DeadLetters),
     /// Break a private shop in many ways while a crowd buys, and check every promise
     Drill(drill::Drill),
+    /// Check a draw
+    #[command(subcommand)]
+    Draw(draw::Draw),
     /// Bring tables in from other databases and from files
     #[command(subcommand)]
     Feed(feed::Feed),
@@ -111,6 +115,7 @@ impl Command {
             Self::Doctor(doctor) => doctor.run().await,
             Self::DeadLetters(letters) => letters.run().await,
             Self::Drill(drill) => drill.run().await,
+            Self::Draw(draw) => draw.run(),
             Self::Feed(feed) => feed.run().await,
             Self::Cache(cache) => cache.run().await,
         }

@@ -1,6 +1,7 @@
 //! The shop's words and rules. No I/O.
 
 mod account;
+mod draw;
 mod goods;
 mod input;
 mod numbers;
@@ -11,13 +12,14 @@ mod sale;
 mod settlement;
 
 pub use account::{Account, ExternalId, Identity, Login, Password, Role};
+pub use draw::{DrawRecord, DrawSecrets, DrawStage};
 pub use goods::{Goods, GoodsDao};
 pub use input::{Invalid, Page, Rate};
 pub use numbers::{AccountId, BatchId, GoodsId, Money, OrderId, SaleId, Units, unix_ms};
 pub use order::{Actor, Cause, Delivery, HistoryEntry, NewOrder, Order, OrderStatus, Transition};
 pub use payment::{Payment, PaymentProblem, PaymentStatus, ReportedPayment};
 pub use reservation::{Batch, BuyerState, Outcome, Rejection, Shortage};
-pub use sale::{Book, Refusal, Sale, SaleState, Terms, TermsChange};
+pub use sale::{Book, Mode, Refusal, Rules, Sale, SaleState, Terms, TermsChange};
 pub use settlement::{Prior, Settlement};
 
 /// An enum that is spelled the same, in snake case, in JSON, in the database and in text.

@@ -53,6 +53,13 @@ pub enum BuyerState {
         batch: BatchId,
         reason: Shortage,
     },
+    /// Only the ledger knows this and the next two.
+    Waiting {
+        position: u64,
+    },
+    Entered,
+    /// They waited until no unit could return.
+    Missed,
 }
 
 /// What the ledger says of one buyer.
@@ -68,7 +75,7 @@ impl BuyerState {
     pub fn held(self) -> Units {
         match self {
             Self::Queued { quantity: held } | Self::Ordered { held, .. } => held,
-            Self::Rejected { .. } => Units(0),
+            Self::Rejected { .. } | Self::Waiting { .. } | Self::Entered | Self::Missed => Units(0),
         }
     }
 }

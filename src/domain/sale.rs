@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use time::{OffsetDateTime, UtcOffset, macros::datetime};
 
-use super::{GoodsId, Invalid, Money, OrderId, SaleId, Units, words};
+use super::{DrawStage, GoodsId, Invalid, Money, OrderId, SaleId, Units, words};
 
 #[derive(Clone, Debug, Serialize, Deserialize, FromRow)]
 pub struct Sale {
@@ -14,6 +14,8 @@ pub struct Sale {
     pub terms: Terms,
     /// How long a new order may stay unpaid. `None` is for ever.
     pub pay_within_seconds: Option<u32>,
+    /// A draw's: the hash of its seed.
+    pub commitment: Option<String>,
     /// Set once the sale is long over and its gate is gone: the units that it did not sell.
     pub leftover: Option<Units>,
 }
@@ -27,6 +29,25 @@ pub struct Terms {
     pub starts_at: OffsetDateTime,
     pub ends_at: OffsetDateTime,
     pub paused: bool,
+    #[sqlx(flatten)]
+    pub rules: Rules,
+}
+
+words!(Mode { Race = "race", Draw = "draw" });
+
+/// Who gets the units, and who may try.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, FromRow)]
+pub struct Rules {
+    pub mode: Mode,
+    /// The most tries that a proof of work takes; 0 for none.
+    pub challenge: u32,
+    pub accounts_before: Option<OffsetDateTime>,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self { mode: Mode::Race, challenge: 0, accounts_before: None }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,6 +59,8 @@ pub struct TermsChange {
     pub ends_at: Option<OffsetDateTime>,
     pub paused: Option<bool>,
     pub pay_within_seconds: Option<Option<u32>>,
+    pub challenge: Option<u32>,
+    pub accounts_before: Option<Option<OffsetDateTime>>,
 }
 
 /// A sale with its running totals, as the ledger has them.
@@ -53,12 +76,19 @@ pub struct Book {
     pub rejections: u64,
     /// Each transaction on the sale takes the next number.
     pub seq: u64,
+    /// The place of the first who waits, and the next place to give. They are equal if nobody waits.
+    pub line_head: u64,
+    pub line_next: u64,
+    /// The last transaction that touched the waitlist.
+    pub line_seq: u64,
+    pub entries: u64,
+    pub draw_stage: DrawStage,
 }
 
 words!(SaleState { Upcoming = "upcoming", Open = "open", Paused = "paused", SoldOut = "sold_out", Ended = "ended" });
 
 words!(
-    /// Why the gate turns a buyer away.
+    /// Why a buyer is turned away.
     Refusal {
         NotStarted = "not_started",
         Ended = "ended",
@@ -67,6 +97,11 @@ words!(
         AlreadyBought = "already_bought",
         NotEnoughLeft = "not_enough_left",
         PriceChanged = "price_changed",
+        NotSoldOut = "not_sold_out",
+        DrawOnly = "draw_only",
+        NotADraw = "not_a_draw",
+        ChallengeRequired = "challenge_required",
+        AccountTooNew = "account_too_new",
     }
 );
 
@@ -80,7 +115,12 @@ impl Terms {
         if ends_at <= starts_at {
             return Err(Invalid::new("ends_at", "must be after starts_at"));
         }
-        Ok(Self { starts_at, ends_at, ..self })
+        Invalid::unless_within("challenge", self.rules.challenge, 0..=100_000)?;
+        if self.rules.mode == Mode::Draw && self.max_per_buyer != Units(1) {
+            return Err(Invalid::new("max_per_buyer", "must be 1 in a draw"));
+        }
+        let accounts_before = self.rules.accounts_before.map(|time| moment("accounts_before", time)).transpose()?;
+        Ok(Self { starts_at, ends_at, rules: Rules { accounts_before, ..self.rules }, ..self })
     }
 
     pub fn with(self, change: TermsChange) -> Self {
@@ -91,6 +131,11 @@ impl Terms {
             starts_at: change.starts_at.unwrap_or(self.starts_at),
             ends_at: change.ends_at.unwrap_or(self.ends_at),
             paused: change.paused.unwrap_or(self.paused),
+            rules: Rules {
+                mode: self.rules.mode,
+                challenge: change.challenge.unwrap_or(self.rules.challenge),
+                accounts_before: change.accounts_before.unwrap_or(self.rules.accounts_before),
+            },
         }
     }
 
@@ -119,6 +164,19 @@ impl Sale {
 }
 
 impl Book {
+    pub fn has_line(&self) -> bool {
+        self.line_head < self.line_next
+    }
+
+    pub fn awaits_draw(&self) -> bool {
+        self.sale.terms.rules.mode == Mode::Draw && self.draw_stage != DrawStage::Drawn
+    }
+
+    /// The gate takes no buy until it has merged this transaction; `None` is never.
+    pub fn shut_until(&self) -> Option<u64> {
+        Some(self.line_seq).filter(|_| !self.has_line() && self.sale.terms.rules.mode == Mode::Race)
+    }
+
     /// No order has a higher id.
     pub fn last_order(&self) -> OrderId {
         OrderId::new(self.sale.id, self.orders + self.skipped_numbers)

@@ -62,14 +62,41 @@ mod tests {
     use time::OffsetDateTime;
 
     use super::*;
-    use crate::domain::{GoodsId, Money, Sale, SaleId, Terms};
+    use crate::domain::{DrawStage, GoodsId, Money, Sale, SaleId, Terms};
 
     fn book(stock: u32) -> Book {
         let now = OffsetDateTime::UNIX_EPOCH;
         let (price, stock, max_per_buyer) = (Money(5), Units(stock), Units(3));
-        let terms = Terms { price, stock, max_per_buyer, starts_at: now, ends_at: now, paused: false };
-        let sale = Sale { id: SaleId(7), goods_id: GoodsId(1), terms, pay_within_seconds: None, leftover: None };
-        Book { sale, sold: Units(0), orders: 0, skipped_numbers: 0, rejections: 0, seq: 0 }
+        let terms = Terms {
+            price,
+            stock,
+            max_per_buyer,
+            starts_at: now,
+            ends_at: now,
+            paused: false,
+            rules: Default::default(),
+        };
+        let sale = Sale {
+            id: SaleId(7),
+            goods_id: GoodsId(1),
+            terms,
+            pay_within_seconds: None,
+            commitment: None,
+            leftover: None,
+        };
+        Book {
+            sale,
+            sold: Units(0),
+            orders: 0,
+            skipped_numbers: 0,
+            rejections: 0,
+            seq: 0,
+            line_head: 1,
+            line_next: 1,
+            line_seq: 0,
+            entries: 0,
+            draw_stage: DrawStage::Empty,
+        }
     }
 
     fn batches(crowds: Vec<Vec<(u64, u32)>>) -> Vec<Batch> {

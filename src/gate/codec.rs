@@ -4,7 +4,13 @@ use redis_link::redis::{ErrorKind, RedisError, RedisResult, ScriptInvocation};
 use time::OffsetDateTime;
 
 use super::{Head, News, Verdict};
-use crate::domain::{Batch, BatchId, BuyerState, Money, OrderId, Refusal, SaleId, Shortage, Terms, Units, unix_ms};
+use crate::domain::{
+    Batch, BatchId, BuyerState, Mode, Money, OrderId, Refusal, Rules, SaleId, Shortage, Terms, Units, unix_ms,
+};
+
+const NO_TIME: i64 = -1;
+/// The largest sequence number that Lua can hold.
+const NEVER: u64 = 1 << 53;
 
 fn damaged(part: &'static str) -> RedisError {
     (ErrorKind::UnexpectedReturnType, "a gate is damaged; `seckill audit --repair` rebuilds it", part.to_string())
@@ -15,8 +21,23 @@ fn moment(unix_ms: i64) -> RedisResult<OffsetDateTime> {
     OffsetDateTime::from_unix_timestamp_nanos(i128::from(unix_ms) * 1_000_000).map_err(|_| damaged("time"))
 }
 
-pub fn head(numbers: [i64; 11]) -> RedisResult<Head> {
-    let [now, batches, seq, version, held, price, stock, max_per_buyer, starts_at, ends_at, paused] = numbers;
+pub fn head(numbers: [i64; 15]) -> RedisResult<Head> {
+    let [
+        now,
+        batches,
+        seq,
+        version,
+        held,
+        price,
+        stock,
+        max_per_buyer,
+        starts_at,
+        ends_at,
+        paused,
+        rules @ ..,
+        shut_until,
+    ] = numbers;
+    let [draw, challenge, accounts_before] = rules;
     let units = |count: i64| Units(count.clamp(0, u32::MAX.into()) as u32);
     let terms = Terms {
         price: Money(price as u64),
@@ -25,14 +46,33 @@ pub fn head(numbers: [i64; 11]) -> RedisResult<Head> {
         starts_at: moment(starts_at)?,
         ends_at: moment(ends_at)?,
         paused: paused == 1,
+        rules: Rules {
+            mode: if draw == 1 { Mode::Draw } else { Mode::Race },
+            challenge: challenge as u32,
+            accounts_before: (accounts_before != NO_TIME).then(|| moment(accounts_before)).transpose()?,
+        },
     };
     let lowering = version % 2 == 1;
-    Ok(Head { now: moment(now)?, terms, held: units(held), batches: batches as u64, seq: seq as u64, lowering })
+    Ok(Head {
+        now: moment(now)?,
+        terms,
+        held: units(held),
+        batches: batches as u64,
+        seq: seq as u64,
+        lowering,
+        is_shut: seq < shut_until,
+    })
 }
 
-pub fn push_terms(script: &mut ScriptInvocation<'_>, terms: &Terms) {
+pub fn push_terms(script: &mut ScriptInvocation<'_>, terms: &Terms, shut_until: Option<u64>) {
     script.arg(terms.price.0).arg(terms.stock.0).arg(terms.max_per_buyer.0);
     script.arg(unix_ms(terms.starts_at)).arg(unix_ms(terms.ends_at)).arg(terms.paused);
+    let Rules { mode, challenge, accounts_before } = terms.rules;
+    script
+        .arg(mode == Mode::Draw)
+        .arg(challenge)
+        .arg(accounts_before.map_or(NO_TIME, unix_ms))
+        .arg(shut_until.unwrap_or(NEVER));
 }
 
 pub fn verdict(letter: u8) -> RedisResult<Verdict> {
@@ -71,10 +111,10 @@ pub fn state(text: &str) -> RedisResult<BuyerState> {
     parse().ok_or_else(|| damaged("buyer"))
 }
 
-/// `None` for a state that the ledger does not have.
+/// `None` for a state that only one of ledger and gate has.
 pub fn state_text(state: BuyerState) -> Option<String> {
     match state {
-        BuyerState::Queued { .. } => None,
+        BuyerState::Queued { .. } | BuyerState::Waiting { .. } | BuyerState::Entered | BuyerState::Missed => None,
         BuyerState::Ordered { order, held } => Some(format!("o{held}:{order}")),
         BuyerState::Rejected { batch, reason } => Some(format!("r0:{}:{batch}", reason.word())),
     }

@@ -1,12 +1,13 @@
 -- Brings what the ledger says into the gate. Safe in any order and any number of times.
 -- ARGV: the channel and the sale; the range (from, to] of sequence numbers that this completes; the terms' version
--- and their six values; the number of settled batches and their ids; then a buyer and a state for each outcome.
+-- and their values; the number of settled batches and their ids; then a buyer and a state for each outcome.
 local channel, sale, from, to, version = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
-local first_outcome = 13 + ARGV[12]
+local first_settled = 7 + #TERMS
+local first_outcome = first_settled + ARGV[first_settled - 1]
 
-local settled = first_outcome > 13 and redis.call('HDEL', outbox, unpack(ARGV, 13, first_outcome - 1)) or 0
-local stored = redis.call(
-    'HMGET', gate, 'seq', 'version', 'price', 'stock', 'max_per_buyer', 'starts_at', 'ends_at', 'paused')
+local settled = first_outcome > first_settled
+    and redis.call('HDEL', outbox, unpack(ARGV, first_settled, first_outcome - 1)) or 0
+local stored = redis.call('HMGET', gate, 'seq', 'version', unpack(TERMS))
 local seq = tonumber(stored[1])
 -- Without a gate there is nothing to keep in step: its rebuild reads the ledger afresh.
 if not seq then return end
@@ -14,8 +15,8 @@ if settled > 0 then redis.call('HINCRBY', gate, 'batches', -settled) end
 
 local changed = false
 if version > tonumber(stored[2]) then
-    for i = 1, 6 do changed = changed or stored[2 + i] ~= ARGV[5 + i] end
-    set_terms(unpack(ARGV, 5, 11))
+    for i = 1, #TERMS do changed = changed or stored[2 + i] ~= ARGV[5 + i] end
+    set_terms(5)
 end
 
 local ORDERED, QUEUED = string.byte('oq', 1, 2)

@@ -10,7 +10,7 @@ use redis_link::{
     redis::{RedisResult, Script, ScriptInvocation, cmd},
 };
 use time::OffsetDateTime;
-pub use upkeep::Merge;
+pub use upkeep::{Merge, Shutting};
 
 use crate::domain::{AccountId, Batch, BatchId, BuyerState, Money, Rate, Refusal, SaleId, Terms, Units};
 
@@ -44,8 +44,16 @@ pub struct Head {
     /// Batches that are reserved and not yet settled.
     pub batches: u64,
     pub seq: u64,
-    /// Whether the stock was lowered by a transaction that has not reported its commit.
+    /// Whether it was lowered or shut by a transaction that has not reported its commit.
     pub lowering: bool,
+    /// Whether its free units are kept for a waitlist or a draw.
+    pub is_shut: bool,
+}
+
+pub struct States {
+    pub each: Vec<Option<BuyerState>>,
+    /// Whether the sale has ever had a waitlist or is a draw, of which only the ledger knows.
+    pub ledger_knows_more: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -102,7 +110,7 @@ impl Gate {
     }
 
     pub async fn head(&self, sale: SaleId) -> RedisResult<Option<Head>> {
-        let head: Option<[i64; 11]> = self.link.run(&self.on(sale, script!("head.lua"))).await?;
+        let head: Option<[i64; 15]> = self.link.run(&self.on(sale, script!("head.lua"))).await?;
         head.map(codec::head).transpose()
     }
 
@@ -128,14 +136,17 @@ impl Gate {
     }
 
     /// Takes at most [`Batch::MAX_BUYERS`] buyers.
-    pub async fn states(&self, sale: SaleId, buyers: &[AccountId]) -> RedisResult<Option<Vec<Option<BuyerState>>>> {
+    pub async fn states(&self, sale: SaleId, buyers: &[AccountId]) -> RedisResult<Option<States>> {
         let mut script = self.on(sale, script!("states.lua"));
         for buyer in buyers {
             script.arg(buyer.0);
         }
-        let states: Option<Vec<Option<String>>> = self.link.run(&script).await?;
+        let Some((ledger_knows_more, states)) = self.link.run::<Option<(bool, Vec<Option<String>>)>>(&script).await?
+        else {
+            return Ok(None);
+        };
         let decode = |state: Option<String>| state.as_deref().map(codec::state).transpose();
-        states.map(|states| states.into_iter().map(decode).collect()).transpose()
+        Ok(Some(States { each: states.into_iter().map(decode).collect::<RedisResult<_>>()?, ledger_knows_more }))
     }
 
     /// For each subject, how long it must wait if it is over `rate`. Without `counting` it only looks.

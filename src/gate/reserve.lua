@@ -3,12 +3,13 @@
 -- then a buyer and a quantity for each attempt.
 -- Returns nil if the gate is closed; else a letter for each attempt, the units left and the outbox entry.
 local channel, sale, batch, seen_price = unpack(ARGV, 1, 4)
-local ready, price, stock, most, starts_at, ends_at, paused, held = unpack(redis.call(
-    'HMGET', gate, 'ready', 'price', 'stock', 'max_per_buyer', 'starts_at', 'ends_at', 'paused', 'held'))
+local ready, price, stock, most, starts_at, ends_at, paused, held, seq, shut_until = unpack(redis.call(
+    'HMGET', gate, 'ready', 'price', 'stock', 'max_per_buyer', 'starts_at', 'ends_at', 'paused', 'held', 'seq', 'shut_until'))
 -- A client may send a script again after a dropped connection. The first run's entry is left to the relay.
 if ready ~= era() or redis.call('HEXISTS', outbox, batch) == 1 then return false end
 
 local count, now, left = (#ARGV - 4) / 2, now_ms(), stock - held
+if tonumber(seq) < tonumber(shut_until) then left = 0 end
 local shut = (now >= tonumber(ends_at) and 'E') or (now < tonumber(starts_at) and 'N') or (paused == '1' and 'P')
     or (seen_price ~= '' and seen_price ~= price and 'C')
 if shut then return { string.rep(shut, count), left, false } end

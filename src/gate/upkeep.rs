@@ -18,12 +18,18 @@ pub struct Merge<'a> {
     pub outcomes: &'a [Outcome],
 }
 
+pub enum Shutting {
+    Done,
+    UnitsLeft,
+    Queued,
+}
+
 impl Gate {
     pub async fn merge(&self, merge: Merge<'_>) -> RedisResult<()> {
         let Merge { book, completes_after, settled, outcomes } = merge;
         let mut script = self.on(book.sale.id, script!("merge.lua"));
         script.arg(&*self.channel).arg(book.sale.id.0).arg(completes_after).arg(book.seq).arg(2 * book.seq);
-        codec::push_terms(&mut script, &book.sale.terms);
+        codec::push_terms(&mut script, &book.sale.terms, book.shut_until());
         script.arg(settled.len());
         for batch in settled {
             script.arg(batch.0);
@@ -37,8 +43,19 @@ impl Gate {
     /// Lowers the stock for the transaction that holds `locked`, if that many units are free, queued ones counted.
     pub async fn lower(&self, locked: &Book, stock: Units) -> RedisResult<Option<bool>> {
         let mut script = self.on(locked.sale.id, script!("lower.lua"));
-        codec::push_terms(script.arg(2 * locked.seq - 1), &Terms { stock, ..locked.sale.terms });
+        codec::push_terms(script.arg(2 * locked.seq - 1), &Terms { stock, ..locked.sale.terms }, locked.shut_until());
         self.link.run(&script).await
+    }
+
+    /// Stops buys for the transaction that holds `locked`, if the sale is sold out and nothing is queued.
+    pub async fn shut(&self, locked: &Book) -> RedisResult<Option<Shutting>> {
+        let mut script = self.on(locked.sale.id, script!("shut.lua"));
+        codec::push_terms(script.arg(2 * locked.seq - 1), &locked.sale.terms, None);
+        Ok(self.link.run::<Option<u8>>(&script).await?.map(|answer| match answer {
+            0 => Shutting::UnitsLeft,
+            1 => Shutting::Done,
+            _ => Shutting::Queued,
+        }))
     }
 
     /// `None` if the gate is open, or somebody began to rebuild it less than `patience` ago.

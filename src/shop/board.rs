@@ -12,7 +12,7 @@ use time::OffsetDateTime;
 
 use super::{Error, Result, batcher::Batcher};
 use crate::{
-    domain::{SaleId, SaleState, Terms, Units},
+    domain::{Mode, SaleId, SaleState, Terms, Units},
     gate::Gate,
     store::Store,
 };
@@ -132,7 +132,7 @@ impl Seen {
 
 async fn look(store: &Store, gate: &Gate, id: SaleId) -> Result<Option<View>> {
     if let Ok(Some(head)) = gate.head(id).await.map_err(Error::from) {
-        let available = head.terms.stock - head.held;
+        let available = for_sale(head.terms, head.terms.stock - head.held, head.is_shut);
         return Ok(Some(View { terms: head.terms, available, now: head.now, gate: GateState::Open }));
     }
     let Some(sale) = store.sales.get(id).await? else { return Ok(None) };
@@ -141,7 +141,17 @@ async fn look(store: &Store, gate: &Gate, id: SaleId) -> Result<Option<View>> {
         Some(available) => Some(View { terms: sale.terms, available, now, gate: GateState::Retired }),
         None => {
             let book = store.sales.book(id).await?;
-            book.map(|book| View { terms: book.sale.terms, available: book.available(), now, gate: GateState::Closed })
+            book.map(|book| View {
+                terms: book.sale.terms,
+                available: for_sale(book.sale.terms, book.available(), book.has_line()),
+                now,
+                gate: GateState::Closed,
+            })
         }
     })
+}
+
+/// A race whose free units belong to its waitlist is sold out.
+fn for_sale(terms: Terms, free: Units, is_shut: bool) -> Units {
+    if is_shut && terms.rules.mode == Mode::Race { Units(0) } else { free }
 }

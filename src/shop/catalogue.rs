@@ -7,7 +7,9 @@ use time::OffsetDateTime;
 
 use super::{Error, Ledger, Result, board::Board, detached, ledger::TRANSACTION_TIMEOUT};
 use crate::{
-    domain::{Goods, GoodsId, Invalid, Money, Page, Sale, SaleId, SaleState, Terms, TermsChange, Units},
+    domain::{
+        DrawSecrets, Goods, GoodsId, Invalid, Mode, Money, Page, Sale, SaleId, SaleState, Terms, TermsChange, Units,
+    },
     store::{Store, is_duplicate},
 };
 
@@ -27,6 +29,7 @@ pub struct Listing {
     pub goods: Goods,
     pub terms: Terms,
     pub pay_within_seconds: Option<u32>,
+    pub commitment: Option<String>,
     pub available: Units,
     pub state: SaleState,
 }
@@ -160,6 +163,7 @@ impl Catalogue {
             goods,
             terms: view.terms,
             pay_within_seconds: sale.pay_within_seconds,
+            commitment: sale.commitment.clone(),
             available: view.available,
             state: view.state(),
         })
@@ -177,7 +181,14 @@ impl Catalogue {
         if self.store.goods.get(goods_id).await?.is_none() {
             return Err(Invalid::new("goods_id", "no goods have this id").into());
         }
-        let id = self.store.sales.insert(goods_id, &terms, pay_within_seconds).await?;
+        let (secrets, mut tx) = ((terms.rules.mode == Mode::Draw).then(DrawSecrets::random), self.store.begin().await?);
+        let commitment = secrets.as_ref().map(DrawSecrets::commitment);
+        let id =
+            self.store.sales.insert_in(&mut tx, goods_id, &terms, pay_within_seconds, commitment.as_deref()).await?;
+        if let Some(secrets) = &secrets {
+            self.store.draws.add_in(&mut tx, id, secrets).await?;
+        }
+        tx.commit().await?;
         // The sale exists either way. If its gate cannot be opened now, a worker opens it.
         let _ = self.ledger.preheat(id).await;
         self.board.invalidate(id);

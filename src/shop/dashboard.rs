@@ -12,6 +12,8 @@ pub struct Dashboard {
     pub queued: Units,
     pub unpaid: Units,
     pub paid: Units,
+    pub waiting: u64,
+    pub entries: u64,
     /// How many orders had been made by when. A sale's orders are numbered, so a few of them give the whole curve.
     pub curve: Vec<(OffsetDateTime, u64)>,
     /// Over all nodes, the commonest first.
@@ -40,6 +42,9 @@ impl Backend {
             queued: head.filter(|head| head.batches > 0).map_or(Units(0), |head| head.held - book.sold),
             unpaid,
             paid,
+            waiting: (book.line_next - book.line_head)
+                .saturating_sub(self.store.waitlist.count_gaps(sale, book.line_head).await?),
+            entries: book.entries,
             curve: curve.into_iter().map(|(time, number)| (time, count_of(number))).collect(),
             refusals,
             backlog: self.publisher.backlog().await,

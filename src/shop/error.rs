@@ -40,6 +40,8 @@ pub enum Error {
     SkuTaken,
     #[error("more units than that are reserved or sold")]
     StockInUse,
+    #[error("a draw's stock and closing time are fixed from its first entry on")]
+    DrawFixed,
     #[error("the order is not unpaid")]
     NotUnpaid,
     #[error("the order is not paid")]

@@ -60,11 +60,18 @@ async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) ->
             return Ok(None);
         }
     }
+    let has_ended = head.now >= book.sale.terms.ends_at;
     if head.batches > 0 {
         let is_busy = progress.is_some_and(|at| at.elapsed() < RELAY_AFTER);
         ledger
             .settle_outbox(sale, unix_ms(head.now - if is_busy { RELAY_AFTER_IN_A_BACKLOG } else { RELAY_AFTER }))
             .await?;
+    } else if book.awaits_draw() {
+        if has_ended {
+            ledger.hold_draw(sale).await?;
+        }
+    } else if book.has_line() {
+        ledger.tend_line(&book, has_ended).await?;
     } else if book.sale.terms.ends_at < head.now - RETIRE_AFTER {
         ledger.retire(sale, head.now - RETIRE_AFTER).await?;
     }

@@ -6,7 +6,9 @@ use tokio::time::timeout;
 
 use super::{Error, Result};
 use crate::{
-    domain::{AccountId, Batch, BatchId, Book, Outcome, Prior, Sale, SaleId, Settlement, Terms, TermsChange},
+    domain::{
+        AccountId, Batch, BatchId, Book, DrawStage, Outcome, Prior, Sale, SaleId, Settlement, Terms, TermsChange,
+    },
     gate::{Gate, Merge},
     store::{Holding, Store, Tx, is_conflict, is_duplicate},
 };
@@ -20,11 +22,13 @@ const OUTCOMES_PER_MERGE: usize = 5000;
 pub struct Ledger {
     pub(super) store: Store,
     pub(super) gate: Gate,
+    /// Whether there is a receiver of webhooks.
+    pub(super) reports_offers: bool,
 }
 
 impl Ledger {
     pub fn new(store: Store, gate: Gate) -> Self {
-        Self { store, gate }
+        Self { store, gate, reports_offers: false }
     }
 
     /// Turns reservations into orders, or rejections. Settling a batch again changes nothing.
@@ -41,24 +45,30 @@ impl Ledger {
     async fn record(&self, sale: SaleId, batches: &[Batch]) -> Attempt<Settlement> {
         let mut tx = self.store.begin().await?;
         let book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+        let settlement = self.write(&mut tx, &book, batches).await?;
+        self.commit(tx, &settlement.book).await?;
+        Ok(settlement)
+    }
+
+    /// The one place where orders are made. `tx` has locked `book`.
+    pub(super) async fn write(&self, tx: &mut Tx, book: &Book, batches: &[Batch]) -> sqlx::Result<Settlement> {
         // Nearly always these buyers are new. The unique key checks that while inserting, at no cost.
         let mut settlement = Settlement::decide(book.clone(), batches, Prior::default());
         let inserted = settlement.book.rejections == 0
-            && match self.store.orders.insert_in(&mut tx, &book, &settlement.orders).await {
+            && match self.store.orders.insert_in(tx, book, &settlement.orders).await {
                 Err(error) if is_duplicate(&error) => false,
                 other => other.map(|()| true)?,
             };
         if !inserted {
-            settlement = Settlement::decide(book.clone(), batches, self.prior(&mut tx, sale, batches).await?);
-            self.store.orders.insert_in(&mut tx, &book, &settlement.orders).await?;
-            self.store.rejections.insert_in(&mut tx, &book, &settlement.rejections).await?;
+            settlement = Settlement::decide(book.clone(), batches, self.prior(tx, book.sale.id, batches).await?);
+            self.store.orders.insert_in(tx, book, &settlement.orders).await?;
+            self.store.rejections.insert_in(tx, book, &settlement.rejections).await?;
         }
         if let (Some(first), Some(last), Some(_)) =
             (settlement.orders.first(), settlement.orders.last(), book.sale.pay_within_seconds)
         {
-            self.store.deadlines.add_in(&mut tx, first.id..=last.id).await?;
+            self.store.deadlines.add_in(tx, first.id..=last.id).await?;
         }
-        self.commit(tx, &settlement.book).await?;
         Ok(settlement)
     }
 
@@ -95,11 +105,17 @@ impl Ledger {
         let (terms, was_retired) = (book.sale.terms.with(change).checked()?, book.sale.leftover.is_some());
         book.sale.pay_within_seconds =
             Sale::check_pay_within(change.pay_within_seconds.unwrap_or(book.sale.pay_within_seconds))?;
+        if book.draw_stage != DrawStage::Empty
+            && (terms.stock, terms.ends_at) != (book.sale.terms.stock, book.sale.terms.ends_at)
+        {
+            return Err(Error::DrawFixed);
+        }
         self.take_away(&book, terms).await?;
         (book.sale.terms, book.sale.leftover) = (terms, None);
         self.store.sales.update_in(&mut tx, &book.sale).await?;
+        let offered = self.offer(&mut tx, &mut book).await?;
         self.commit(tx, &book).await?;
-        if was_retired { self.preheat(sale).await } else { self.announce(&book, &[], &[]).await }
+        if was_retired { self.preheat(sale).await } else { self.announce(&book, &[], &offered).await }
     }
 
     async fn take_away(&self, locked: &Book, terms: Terms) -> Result<()> {
@@ -183,7 +199,7 @@ impl Ledger {
     pub(super) async fn retire(&self, sale: SaleId, ended_before: time::OffsetDateTime) -> Result<()> {
         let mut tx = self.store.begin().await?;
         let mut book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
-        if book.sale.terms.ends_at < ended_before {
+        if book.sale.terms.ends_at < ended_before && !book.has_line() && !book.awaits_draw() {
             book.sale.leftover = Some(book.available());
             self.store.sales.update_in(&mut tx, &book.sale).await?;
             // First, or a crash would leave a gate that nobody looks after. Without the commit it is rebuilt.

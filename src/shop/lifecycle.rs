@@ -112,11 +112,10 @@ impl Lifecycle {
         cause: &Cause,
     ) -> Result<(usize, usize)> {
         let (found, committed) = retrying(|| self.record(sale, selection, transition, cause)).await?;
-        let Some((book, changed)) = committed else { return Ok((found, 0)) };
-        let outcomes: Vec<Outcome> = changed.iter().map(Order::outcome).collect();
+        let Some((book, changed, outcomes)) = committed else { return Ok((found, 0)) };
         // The change stands. If the gate cannot be told now, the keeper tells it.
         let _ = self.ledger.announce(&book, &[], &outcomes).await;
-        Ok((found, changed.len()))
+        Ok((found, changed))
     }
 
     async fn record(
@@ -125,7 +124,7 @@ impl Lifecycle {
         selection: &Selection,
         transition: Transition,
         cause: &Cause,
-    ) -> Attempt<(usize, Option<(Book, Vec<Order>)>)> {
+    ) -> Attempt<(usize, Option<(Book, usize, Vec<Outcome>)>)> {
         let (store, mut tx) = (self.store(), self.store().begin().await?);
         let mut book = store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
         let ids = match *selection {
@@ -148,8 +147,9 @@ impl Lifecycle {
         }
         book.sold =
             book.sold - changed.iter().filter(|order| order.released).map(|order| order.quantity).sum::<Units>();
+        let outcomes = changed.iter().map(Order::outcome).chain(self.ledger.offer(&mut tx, &mut book).await?).collect();
         self.ledger.commit(tx, &book).await?;
-        Ok((orders.len(), Some((book, changed))))
+        Ok((orders.len(), Some((book, changed.len(), outcomes))))
     }
 
     pub async fn set_delivery(&self, buyer: AccountId, id: OrderId, delivery: &Delivery) -> Result<()> {

@@ -1,13 +1,16 @@
 //! The use cases. They know nothing of HTTP, SQL, Lua or AMQP.
 
 mod accounts;
+mod admission;
 mod audit;
 mod batcher;
 mod board;
 mod catalogue;
 mod dashboard;
+mod draw;
 mod error;
 mod expiry;
+mod fair;
 mod import;
 mod keeper;
 mod ledger;
@@ -25,6 +28,7 @@ mod results;
 mod rounds;
 mod sessions;
 mod signing;
+mod waitlist;
 mod webhooks;
 mod worker;
 
@@ -35,6 +39,7 @@ pub use audit::Audit;
 pub use catalogue::{Catalogue, GoodsChange, Listing};
 pub use dashboard::Dashboard;
 pub use error::{Error, Result};
+pub use fair::Fair;
 use futures_util::future::OptionFuture;
 pub use import::{Change, Fault, GoodsRow, Preview};
 pub use ledger::Ledger;
@@ -89,6 +94,7 @@ pub struct Shop {
     pub accounts: Accounts,
     pub catalogue: Catalogue,
     pub purchases: Purchases,
+    pub fair: Fair,
     pub results: Arc<Results>,
     pub orders: Orders,
     pub ledger: Ledger,
@@ -110,7 +116,7 @@ impl Shop {
     /// Long polls and live updates end when `stopping` is cancelled.
     pub fn new(backend: Backend, options: Options, stopping: CancellationToken) -> Self {
         let Backend { store, gate, publisher, .. } = &backend;
-        let (ledger, board) = (backend.ledger(), Board::new(store.clone(), gate.clone()));
+        let (ledger, board) = (backend.ledger(options.webhooks.is_some()), Board::new(store.clone(), gate.clone()));
         let results = Arc::new(Results::new(store.clone(), gate.clone(), board.clone(), stopping.clone()));
         let purchases = Purchases::new(ledger.clone(), publisher.clone(), board.clone(), options.path_key);
         let (refusals, tally) = (purchases.refusals.clone(), gate.clone());
@@ -122,6 +128,7 @@ impl Shop {
         Self {
             accounts,
             catalogue: Catalogue::new(store.clone(), ledger.clone(), board.clone(), options.checkout.is_some()),
+            fair: Fair::new(ledger.clone(), board.clone(), purchases.admission.clone(), purchases.refusals.clone()),
             purchases,
             live: Live::new(store.clone(), board, stopping),
             orders: Orders::new(store.clone()),
@@ -170,25 +177,27 @@ async fn follow_news(gate: Gate, board: Board, results: Arc<Results>, sessions: 
 }
 
 impl Backend {
-    pub fn ledger(&self) -> Ledger {
-        Ledger::new(self.store.clone(), self.gate.clone())
+    pub fn ledger(&self, webhooks: bool) -> Ledger {
+        Ledger { reports_offers: webhooks, ..Ledger::new(self.store.clone(), self.gate.clone()) }
     }
 
     fn lifecycle(&self, currency: &str, webhooks: bool) -> Lifecycle {
         let outbox = webhooks::Outbox { store: self.store.clone(), currency: currency.into(), enabled: webhooks };
-        Lifecycle { ledger: self.ledger(), outbox }
+        Lifecycle { ledger: self.ledger(webhooks), outbox }
     }
 
     /// The worker role. Returns once `stopping` is cancelled and the transactions under way are done.
     pub async fn work(self, receiver: Option<Endpoint>, stopping: CancellationToken) {
         metrics::gauge!("seckill_workers").set(1);
+        let webhooks = receiver.is_some();
         let delivering = OptionFuture::from(receiver.map(|receiver| webhooks::deliver(self.store.clone(), receiver)));
-        // An expiry is no event, so it needs neither the currency nor the receiver.
-        let expiring = expiry::expire(self.lifecycle("", false));
-        let upkeep = async { tokio::join!(keeper::keep(self.ledger(), self.publisher.clone()), expiring, delivering) };
+        // The only event that an expiry leads to is an offer, which names no currency.
+        let expiring = expiry::expire(self.lifecycle("", webhooks));
+        let upkeep =
+            async { tokio::join!(keeper::keep(self.ledger(webhooks), self.publisher.clone()), expiring, delivering) };
         tokio::join!(
             stopping.run_until_cancelled(upkeep),
-            worker::consume(self.ledger(), self.queue.clone(), &stopping)
+            worker::consume(self.ledger(webhooks), self.queue.clone(), &stopping)
         );
     }
 

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::{
     Error, Ledger, Result,
+    admission::Admission,
     batcher::Batcher,
     board::{Board, GateState, View},
     path::Paths,
     refusals::Refusals,
 };
 use crate::{
-    domain::{AccountId, Invalid, Money, Refusal, SaleId, Units},
+    domain::{AccountId, Invalid, Mode, Money, Refusal, SaleId, Units},
     gate::Verdict,
     queue::{Message, Publisher},
 };
@@ -21,17 +22,19 @@ type Offer = (SaleId, Option<Money>);
 pub struct Purchases {
     board: Board,
     paths: Paths,
+    pub(super) admission: Arc<Admission>,
     pub refusals: Arc<Refusals>,
     reservations: Batcher<Offer, (AccountId, Units), Result<Verdict>>,
 }
 
 impl Purchases {
     pub(super) fn new(ledger: Ledger, publisher: Publisher, board: Board, path_key: [u8; 32]) -> Self {
+        let admission = Arc::new(Admission::new(ledger.store.clone(), path_key));
         let reservations = Batcher::new("reservations", {
             let board = board.clone();
             move |offer, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), offer, attempts)
         });
-        Self { board, paths: Paths::new(path_key), refusals: Arc::default(), reservations }
+        Self { board, admission, paths: Paths::new(path_key), refusals: Arc::default(), reservations }
     }
 
     /// Refuses a sale that is not open, whoever asks. Nearly always answered from memory.
@@ -42,15 +45,20 @@ impl Purchases {
     async fn open_view(&self, sale: SaleId) -> Result<View> {
         let view = self.board.view(sale).await?;
         match (view.state().refusal(), view.gate) {
+            _ if view.terms.rules.mode == Mode::Draw => Err(Error::Refused(Refusal::DrawOnly)),
             (Some(refusal), _) => Err(Error::Refused(refusal)),
             (None, GateState::Open) => Ok(view),
             (None, GateState::Closed | GateState::Retired) => Err(Error::Unavailable),
         }
     }
 
-    pub async fn path(&self, sale: SaleId, buyer: AccountId) -> Result<String> {
-        let view = self.open_view(sale).await.inspect_err(|error| self.refusals.count(sale, error))?;
-        Ok(self.paths.issue(sale, buyer, view.now))
+    pub async fn path(&self, sale: SaleId, buyer: AccountId, proof: Option<&str>) -> Result<String> {
+        let issuing = async {
+            let view = self.open_view(sale).await?;
+            self.admission.admit(sale, view.terms.rules, buyer, proof).await?;
+            Ok(self.paths.issue(sale, buyer, view.now))
+        };
+        issuing.await.inspect_err(|error| self.refusals.count(sale, error))
     }
 
     /// Succeeds once the reservation is on a disk outside Redis. `price` is the one that the buyer saw, if they say.

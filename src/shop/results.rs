@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     domain::{AccountId, BuyerState, OrderId, SaleId, Units},
-    gate::Gate,
+    gate::{Gate, States},
     store::Store,
 };
 
@@ -29,8 +29,9 @@ pub struct Results {
     board: Board,
     /// Having an order is final, so this needs no eviction.
     orders: quick_cache::sync::Cache<(SaleId, AccountId), OrderId>,
-    /// The outer `None` is a closed gate.
-    reads: Batcher<SaleId, AccountId, Option<Option<BuyerState>>>,
+    /// `None` is a closed gate. The flag says that the ledger may know more.
+    reads: Batcher<SaleId, AccountId, Option<(Option<BuyerState>, bool)>>,
+    spots: Batcher<SaleId, AccountId, Option<BuyerState>>,
     /// Sales share these, so nothing grows with their number.
     bells: [watch::Sender<()>; BELLS],
     stopping: CancellationToken,
@@ -41,12 +42,24 @@ impl Results {
         let reads = Batcher::new("results", move |sale, buyers: Vec<AccountId>| {
             let gate = gate.clone();
             async move {
-                let states = gate.states(sale, &buyers).await?;
-                Ok(states.map_or_else(|| vec![None; buyers.len()], |states| states.into_iter().map(Some).collect()))
+                Ok(match gate.states(sale, &buyers).await? {
+                    Some(States { each, ledger_knows_more }) => {
+                        each.into_iter().map(|state| Some((state, ledger_knows_more))).collect()
+                    }
+                    None => vec![None; buyers.len()],
+                })
+            }
+        });
+        let waitlist = store.waitlist.clone();
+        let spots = Batcher::new("places", move |sale, buyers: Vec<AccountId>| {
+            let waitlist = waitlist.clone();
+            async move {
+                let spots = waitlist.spots(sale, &buyers).await?;
+                Ok(buyers.iter().map(|buyer| spots.get(buyer)?.state()).collect())
             }
         });
         let (orders, bells) = (quick_cache::sync::Cache::new(MAX_REMEMBERED_ORDERS), Default::default);
-        Self { store, board, orders, reads, bells: std::array::from_fn(|_| bells()), stopping }
+        Self { store, board, orders, reads, spots, bells: std::array::from_fn(|_| bells()), stopping }
     }
 
     /// While the buyer is queued, waits up to `wait` for that to change.
@@ -66,27 +79,31 @@ impl Results {
     }
 
     async fn read(&self, sale: SaleId, buyer: AccountId) -> Result<Option<BuyerState>> {
-        // What the order holds now is no part of the result.
-        let ordered = |order: OrderId| BuyerState::Ordered { order, held: Units(0) };
         if let Some(order) = self.orders.get(&(sale, buyer)) {
-            return Ok(Some(ordered(order)));
+            // What the order holds now is no part of the result.
+            return Ok(Some(BuyerState::Ordered { order, held: Units(0) }));
         }
-        let Some(state) = self.reads.call(sale, buyer).await? else {
-            return Box::pin(async {
-                if self.board.view(sale).await?.gate != GateState::Retired {
-                    return Err(Error::Unavailable);
-                }
-                Ok(match self.store.orders.of_sale(buyer, sale).await? {
-                    Some(order) => Some(ordered(order.id)),
-                    None => self.store.rejections.of_buyer(sale, buyer).await?.pop().map(|last| last.outcome().1),
-                })
-            })
-            .await;
+        let state = match self.reads.call(sale, buyer).await? {
+            Some((state @ (None | Some(BuyerState::Rejected { .. })), true)) => {
+                Box::pin(self.spots.call(sale, buyer)).await?.or(state)
+            }
+            Some((state, _)) => state,
+            None => Box::pin(self.read_retired(sale, buyer)).await?,
         };
         if let Some(BuyerState::Ordered { order, .. }) = state {
             self.orders.insert((sale, buyer), order);
         }
         Ok(state)
+    }
+
+    async fn read_retired(&self, sale: SaleId, buyer: AccountId) -> Result<Option<BuyerState>> {
+        if self.board.view(sale).await?.gate != GateState::Retired {
+            return Err(Error::Unavailable);
+        }
+        Ok(match self.spots.call(sale, buyer).await? {
+            None => self.store.rejections.of_buyer(sale, buyer).await?.pop().map(|last| last.outcome().1),
+            known => known,
+        })
     }
 
     pub(super) fn wake(&self, sale: SaleId) {

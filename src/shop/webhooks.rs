@@ -13,7 +13,7 @@ use tokio::{
 use super::{Error, Result, Secret};
 use crate::{
     domain::{OrderId, PaymentProblem, ReportedPayment},
-    store::{Store, Tx, Webhook},
+    store::{OrderRecord, Store, Tx, Webhook},
 };
 
 const INTERVAL: Duration = Duration::from_millis(250);
@@ -103,10 +103,31 @@ impl Outbox {
     }
 
     async fn add(&self, tx: &mut Tx, kind: &str, order_id: &str, data: Value) -> sqlx::Result<()> {
-        let timestamp = OffsetDateTime::now_utc().format(&Rfc3339).unwrap_or_default();
-        let body = json!({"type": kind, "timestamp": timestamp, "data": data});
-        self.store.webhooks.add_in(tx, kind, order_id, &body.to_string()).await
+        self.store.webhooks.add_in(tx, kind, &[(order_id.into(), body(kind, data))]).await
     }
+}
+
+/// For orders that were just made for buyers who waited, and who may not be looking.
+pub(super) async fn report_offers(
+    store: &Store,
+    tx: &mut Tx,
+    orders: std::ops::RangeInclusive<OrderId>,
+) -> sqlx::Result<()> {
+    const KIND: &str = "order.offered";
+    let event = |OrderRecord { order, login, external_id, sku, .. }: OrderRecord| {
+        let data = json!({
+            "order_id": order.id, "sale_id": order.sale_id, "buyer_id": order.buyer_id, "login": login, "external_id": external_id,
+            "sku": sku, "total": order.total(), "pay_by": order.pay_by.and_then(|time| time.format(&Rfc3339).ok()),
+        });
+        (order.id.to_string(), body(KIND, data))
+    };
+    let events: Vec<(String, String)> = store.search.range_in(tx, orders).await?.into_iter().map(event).collect();
+    store.webhooks.add_in(tx, KIND, &events).await
+}
+
+fn body(kind: &str, data: Value) -> String {
+    let timestamp = OffsetDateTime::now_utc().format(&Rfc3339).unwrap_or_default();
+    json!({"type": kind, "timestamp": timestamp, "data": data}).to_string()
 }
 
 /// Runs until dropped. It holds no lock and no connection while it waits for the receiver.

@@ -1,9 +1,12 @@
 //! Accounts. Not cached: they are read only at sign-in and by operators, and password hashes belong in one place.
 
+use std::collections::HashSet;
+
 use dao_cache::Tx;
 use sqlx::{AssertSqlSafe, FromRow, MySqlPool};
+use time::OffsetDateTime;
 
-use super::{is_duplicate, list};
+use super::{datetime, is_duplicate, list};
 use crate::domain::{Account, AccountId, ExternalId, Identity, Login, Role};
 
 #[derive(Clone)]
@@ -80,6 +83,18 @@ impl Accounts {
             }
         };
         Ok(update.bind(id).execute(&mut **tx).await?.rows_affected() == 1)
+    }
+
+    /// `ids` is not empty.
+    pub async fn made_before(&self, ids: &[AccountId], moment: OffsetDateTime) -> sqlx::Result<HashSet<AccountId>> {
+        let select = AssertSqlSafe(format!("SELECT id FROM accounts WHERE created_at < ? AND id IN ({})", list(ids)));
+        Ok(sqlx::query_scalar(select)
+            .persistent(false)
+            .bind(datetime(moment))
+            .fetch_all(&self.0)
+            .await?
+            .into_iter()
+            .collect())
     }
 
     pub async fn get(&self, id: AccountId) -> sqlx::Result<Option<Account>> {

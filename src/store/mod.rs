@@ -2,6 +2,7 @@
 
 mod accounts;
 mod deliveries;
+mod draws;
 mod goods_import;
 mod order_changes;
 mod order_figures;
@@ -14,6 +15,7 @@ mod restore;
 mod sales;
 mod sessions;
 mod setup;
+mod waitlist;
 mod webhooks;
 
 use std::fmt::{Display, Write};
@@ -22,6 +24,7 @@ pub use accounts::{AccountChange, Accounts, Credentials};
 use dao_cache::Cache;
 pub use dao_cache::Tx;
 pub use deliveries::DeliveryDao;
+pub use draws::Draws;
 pub use order_changes::{Deadlines, History};
 pub use order_figures::OrderFigures;
 pub use order_search::{OrderFilter, OrderRecord, OrderSearch};
@@ -36,6 +39,7 @@ pub use sessions::{SessionDao, SessionRow, TokenHash};
 pub use setup::{Installation, connect, installed, is_outage, prepare, server_setting};
 use sqlx::{MySqlPool, mysql::MySqlDatabaseError};
 use time::{OffsetDateTime, PrimitiveDateTime, UtcOffset};
+pub use waitlist::Waitlist;
 pub use webhooks::{Webhook, Webhooks};
 
 use crate::domain::GoodsDao;
@@ -58,6 +62,8 @@ pub struct Store {
     pub search: OrderSearch,
     pub figures: OrderFigures,
     pub pictures: Pictures,
+    pub waitlist: Waitlist,
+    pub draws: Draws,
 }
 
 impl Store {
@@ -78,6 +84,8 @@ impl Store {
             search: OrderSearch(pool.clone()),
             figures: OrderFigures(pool.clone()),
             pictures: Pictures(pool.clone()),
+            waitlist: Waitlist(pool.clone()),
+            draws: Draws(pool.clone()),
             pool,
             cache,
         })

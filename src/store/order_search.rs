@@ -58,6 +58,15 @@ impl OrderSearch {
         sqlx::query_as(select("PRIMARY", "o.id = ?", "")).bind(id).fetch_one(&mut **tx).await
     }
 
+    pub async fn range_in(
+        &self,
+        tx: &mut Tx,
+        ids: std::ops::RangeInclusive<OrderId>,
+    ) -> sqlx::Result<Vec<OrderRecord>> {
+        let query = sqlx::query_as(select("PRIMARY", "o.id BETWEEN ? AND ?", "ORDER BY o.id"));
+        query.bind(ids.start()).bind(ids.end()).fetch_all(&mut **tx).await
+    }
+
     /// Oldest first.
     pub async fn export(&self, sale: SaleId, after: Option<OrderId>, limit: u32) -> sqlx::Result<Vec<OrderRecord>> {
         let (first, last) = OrderId::range_of(sale).into_inner();

@@ -37,25 +37,34 @@ impl SaleDao {
         goods_id: GoodsId,
         terms: &Terms,
         pay_within_seconds: Option<u32>,
+        commitment: Option<&str>,
     ) -> sqlx::Result<SaleId> {
         let insert = sqlx::query(
-            "INSERT INTO sales (goods_id, price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds) \
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sales (goods_id, price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds, \
+             mode, challenge, accounts_before, commitment) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         );
         let insert = insert.bind(goods_id).bind(terms.price).bind(terms.stock).bind(terms.max_per_buyer);
         let insert = insert.bind(datetime(terms.starts_at)).bind(datetime(terms.ends_at)).bind(terms.paused);
-        Ok(insert.bind(pay_within_seconds).execute(db).await?.last_insert_id().into())
+        let insert = insert.bind(pay_within_seconds).bind(terms.rules.mode).bind(terms.rules.challenge);
+        Ok(insert
+            .bind(terms.rules.accounts_before.map(datetime))
+            .bind(commitment)
+            .execute(db)
+            .await?
+            .last_insert_id()
+            .into())
     }
 
     #[update(by(id = sale.id))]
     pub async fn update(db: &mut MySqlConnection, sale: &Sale) -> sqlx::Result<()> {
         let update = sqlx::query(
             "UPDATE sales SET price = ?, stock = ?, max_per_buyer = ?, starts_at = ?, ends_at = ?, paused = ?, \
-             pay_within_seconds = ?, leftover = ? WHERE id = ?",
+             challenge = ?, accounts_before = ?, pay_within_seconds = ?, leftover = ? WHERE id = ?",
         );
         let terms = &sale.terms;
         let update = update.bind(terms.price).bind(terms.stock).bind(terms.max_per_buyer);
         let update = update.bind(datetime(terms.starts_at)).bind(datetime(terms.ends_at)).bind(terms.paused);
+        let update = update.bind(terms.rules.challenge).bind(terms.rules.accounts_before.map(datetime));
         update.bind(sale.pay_within_seconds).bind(sale.leftover).bind(sale.id).execute(db).await.map(drop)
     }
 
@@ -86,8 +95,18 @@ impl SaleDao {
     }
 
     pub async fn save_totals_in(&self, tx: &mut Tx, book: &Book) -> sqlx::Result<()> {
-        let update = sqlx::query("UPDATE sales SET sold = ?, orders = ?, rejections = ?, seq = ? WHERE id = ?");
+        let update = sqlx::query(
+            "UPDATE sales SET sold = ?, orders = ?, rejections = ?, seq = ?, \
+             line_head = ?, line_next = ?, line_seq = ? WHERE id = ?",
+        );
         let update = update.bind(book.sold).bind(book.orders).bind(book.rejections).bind(book.seq);
-        update.bind(book.sale.id).execute(&mut **tx).await.map(drop)
+        update
+            .bind(book.line_head)
+            .bind(book.line_next)
+            .bind(book.line_seq)
+            .bind(book.sale.id)
+            .execute(&mut **tx)
+            .await
+            .map(drop)
     }
 }

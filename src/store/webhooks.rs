@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use dao_cache::Tx;
 use serde::Serialize;
-use sqlx::{FromRow, MySqlPool};
+use sqlx::{FromRow, MySqlPool, QueryBuilder};
 use time::OffsetDateTime;
 use utoipa::ToSchema;
 
@@ -36,10 +36,19 @@ pub struct Webhook {
 }
 
 impl Webhooks {
-    pub async fn add_in(&self, tx: &mut Tx, kind: &str, order_id: &str, body: &str) -> sqlx::Result<()> {
-        let insert = sqlx::query("INSERT INTO webhooks (message_id, kind, order_id, body) VALUES (?, ?, ?, ?)");
-        let insert = insert.bind(format!("msg_{:032x}", rand::random::<u128>()));
-        insert.bind(kind).bind(order_id).bind(body).execute(&mut **tx).await.map(drop)
+    /// Each event is an order's id and a body.
+    pub async fn add_in(&self, tx: &mut Tx, kind: &str, events: &[(String, String)]) -> sqlx::Result<()> {
+        for events in events.chunks(500) {
+            let mut insert = QueryBuilder::new("INSERT INTO webhooks (message_id, kind, order_id, body) ");
+            insert.push_values(events, |mut row, (order_id, body)| {
+                row.push_bind(format!("msg_{:032x}", rand::random::<u128>()))
+                    .push_bind(kind)
+                    .push_bind(order_id)
+                    .push_bind(body);
+            });
+            insert.build().persistent(events.len() == 1).execute(&mut **tx).await?;
+        }
+        Ok(())
     }
 
     /// Takes webhooks that are due, each order's in turn. Nobody else takes them for `lease`, unless their fate is

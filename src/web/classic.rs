@@ -126,7 +126,7 @@ fn code(error: &Error) -> u32 {
 #[utoipa::path(get, path = "/miaosha/path", tag = "classic", params(Fields),
     responses((status = 200, description = "`data` is the path", body = Envelope)))]
 async fn classic_path(State(app): State<App>, Extension(sale): Extension<SaleId>, Buyer(buyer): Buyer) -> Response {
-    answer(app.shop.purchases.path(sale, buyer).await.map(Data::Path))
+    answer(app.shop.purchases.path(sale, buyer, None).await.map(Data::Path))
 }
 
 /// Buy one unit
@@ -149,6 +149,6 @@ async fn classic_result(State(app): State<App>, Extension(sale): Extension<SaleI
     answer(app.shop.results.get(sale, buyer, Duration::ZERO).await.map(|state| match state {
         Some(BuyerState::Ordered { order, .. }) => Data::Number(order.0 as i64),
         Some(BuyerState::Queued { .. }) => Data::Number(0),
-        Some(BuyerState::Rejected { .. }) | None => Data::Number(-1),
+        _ => Data::Number(-1),
     }))
 }

@@ -84,6 +84,7 @@ struct PurchaseLimits {
     path: AccessLimit,
     buy: AccessLimit,
     result: AccessLimit,
+    challenge: AccessLimit,
 }
 
 /// The whole site.
@@ -103,6 +104,7 @@ impl Site {
             path: AccessLimit::per_account(&app, shop.shared_limiter("path", options.path_limit)),
             buy: AccessLimit::per_account(&app, Limiter::per_node(options.buy_limit)),
             result: AccessLimit::per_account(&app, Limiter::per_node(options.result_limit)),
+            challenge: AccessLimit::per_account(&app, Limiter::per_node(options.path_limit)),
         };
         let registrations = AccessLimit::per_address(&app, shop.shared_limiter("register", options.registration_limit));
         let (router, mut document) = api::router(&limits, &registrations)
@@ -138,8 +140,9 @@ impl Site {
         }
         // The router would lead to the same limit and use case, for a quarter of the request's cost.
         match step {
-            Some((sale, Step::Path)) => {
-                let answer = async { api::path(&self.app, sale, self.limits.path.admit_buyer(&parts).await?).await };
+            Some((sale, Step::Path)) if parts.uri.query().is_none() => {
+                let answer =
+                    async { api::path(&self.app, sale, self.limits.path.admit_buyer(&parts).await?, None).await };
                 answer.await.into_response()
             }
             Some((sale, Step::Result)) if parts.uri.query().is_none() => {

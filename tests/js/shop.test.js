@@ -4,6 +4,7 @@ import { createHmac } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { after, afterEach, before, test } from "node:test";
 import { assertSound, enter, openShop, PASSWORD, sees } from "./harness.js";
+import { isValid, rank } from "./ranking.js";
 
 const KEY = Buffer.from("a secret for the browser tests");
 const ZONE_OFFSET_MS = 8 * 3600_000;
@@ -132,12 +133,9 @@ test("a second shopper loses, then wins the unit that a third cancels", async ()
   await sees(bo, "#outcome", "others were quicker");
   await bo.unroute("**/live");
   await sees(bo, "#returning", /some may come back, from .*\d+:\d\d/);
-  assert.ok(await bo.isDisabled("#button"));
+  await sees(bo, "#button", "Join the waitlist");
 
-  await cy.click("#order");
-  await cy.getByText("Cancel this order").click();
-  await click(cy, "Yes, cancel it");
-  await sees(cy, "#status", "Cancelled");
+  await cancelOrder(cy);
   await click(bo, "Buy now");
   await sees(bo, "#outcome", "You got it!");
   await cy.goto(salePath);
@@ -246,6 +244,63 @@ test("an operator marks an order paid, cancels one and settles a refund", async 
   await operator.goto("/admin/webhooks");
   await operator.getByRole("button", { name: "Retry now" }).first().click();
   await sees(operator, ".note", "sent again");
+});
+
+/** Through the console. Returns the sale's path. */
+async function newSale(fields, mode = "race") {
+  await operator.goto("/admin/sales/new?sku=DEMO-TEAPOT");
+  await operator.selectOption("[name=mode]", mode);
+  for (const [name, value] of Object.entries({ stock: "1", price: "5", starts_at: shopTime(-60_000), ...fields })) await operator.fill(`#${name}`, value);
+  await click(operator, "Save");
+  await operator.waitForURL(/admin\/sales\/\d+/);
+  return new URL(operator.url()).pathname.replace("/admin", "");
+}
+
+async function cancelOrder(page) {
+  await page.click("#order");
+  await page.getByText("Cancel this order").click();
+  await click(page, "Yes, cancel it");
+  await sees(page, "#status", "Cancelled");
+}
+
+test("behind a challenge, shoppers join a waitlist, move up, and get the unit that comes back", async () => {
+  const path = await newSale({ challenge: "300" });
+  const [di, ed, flo] = await Promise.all(["di", "ed", "flo"].map((name) => shopper(name, /status of 403/)));
+  await Promise.all([di, ed, flo].map((page) => page.goto(path)));
+  await click(di, "Buy now");
+  await sees(di, "#outcome", "You got it!");
+  for (const [page, place] of [[ed, 1], [flo, 2]]) {
+    await click(page, "Join the waitlist");
+    await sees(page, "#outcome", `You are number ${place}`);
+  }
+  await assertSound(flo, "a place on the waitlist");
+  await click(ed, "Leave the waitlist");
+  await sees(ed, "#outcome", "You have left");
+  await sees(flo, "#outcome", "You are number 1");
+  await cancelOrder(di);
+  await sees(flo, "#outcome", "You got it!");
+  await Promise.all([di, ed, flo].map((page) => page.close()));
+});
+
+test("shoppers enter a draw and see their ranks, which a second implementation agrees with", async () => {
+  const pages = await Promise.all(["gus", "hal", "ida"].map((name) => shopper(name)));
+  const path = await newSale({ ends_at: shopTime(12_000) }, "draw");
+  await Promise.all(pages.map(async (page) => {
+    await page.goto(path);
+    await click(page, "Enter the draw");
+    await sees(page, "#outcome", "You are in the draw");
+  }));
+  await assertSound(pages[0], "an entry");
+  await Promise.all(pages.map((page) => sees(page, "#entry", "Your rank")));
+  const record = await (await fetch(`${shop.url}/api${path}/draw`)).json();
+  const ranking = rank(record.seed, record.entries.toSorted());
+  assert.deepEqual([isValid(record), record.entries], [true, ranking]);
+  for (const page of pages) {
+    const [, place, entry] = (await page.textContent("#entry")).match(/is (\d+)\. Your entry is (\w+)/);
+    assert.equal(ranking[place - 1], entry);
+    await sees(page, "#outcome", place === "1" ? "You got it!" : `You are number ${place - 1}`);
+  }
+  await Promise.all(pages.map((page) => page.close()));
 });
 
 test("an operator imports a spreadsheet, after mending it and seeing what will change", async () => {

@@ -41,3 +41,11 @@ fn every_promise_holds_when_a_cluster_loses_its_leader() {
     let (held, output) = drill(&["sentinel-failover", "cluster-failover", "lose-queue-leader"]);
     assert!(held && output.ends_with("every promise held\n"), "{output}");
 }
+
+#[test]
+fn turns_are_kept_on_a_waitlist_and_in_a_draw_under_faults() {
+    for kind in ["waitlist", "draw"] {
+        let (held, output) = drill(&["--sale", kind, "kill-worker", "empty-redis"]);
+        assert!(held && output.ends_with("every promise held\n"), "{output}");
+    }
+}

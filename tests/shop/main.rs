@@ -6,6 +6,7 @@ mod classic;
 mod clusters;
 mod dev;
 mod drill;
+mod fair;
 mod feed;
 mod fulfilment;
 mod harness;

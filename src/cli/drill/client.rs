@@ -81,13 +81,20 @@ impl Client {
         Ok(answer)
     }
 
-    pub async fn open_sale(&self, stock: u32, pay_within_seconds: Option<u32>) -> anyhow::Result<u64> {
+    /// With `draw_in`, a draw that closes after that long.
+    pub async fn open_sale(
+        &self,
+        stock: u32,
+        pay_within_seconds: Option<u32>,
+        draw_in: Option<Duration>,
+    ) -> anyhow::Result<u64> {
         let goods = json!({"sku": format!("{:x}", rand::random::<u64>()), "name": "Drill", "price": 1});
-        let [starts_at, ends_at] =
-            [-1, 1].map(|days| (OffsetDateTime::now_utc() + time::Duration::days(days)).format(&Rfc3339).ok());
+        let (now, day) = (OffsetDateTime::now_utc(), Duration::from_secs(86_400));
+        let [starts_at, ends_at] = [now - day, now + draw_in.unwrap_or(day)].map(|time| time.format(&Rfc3339).ok());
         let sale = json!({
             "goods_id": self.create("/api/admin/goods", goods).await?.body["id"], "price": 1, "stock": stock,
             "starts_at": starts_at, "ends_at": ends_at, "pay_within_seconds": pay_within_seconds,
+            "mode": draw_in.map_or("race", |_| "draw"),
         });
         self.create("/api/admin/sales", sale).await?.body["id"].as_u64().context("a sale has no id")
     }

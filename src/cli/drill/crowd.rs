@@ -9,13 +9,17 @@ use tokio::time::sleep;
 use super::{
     PATIENCE,
     client::{Answer, Client},
+    fairness::{Kind, Promise, sign_up},
 };
 
+/// How long a buyer who waits keeps looking. An order that comes later expires, and the next gets a turn.
+const WATCH: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(300);
 
 #[derive(Clone)]
 pub struct Plan {
     token: String,
+    kind: Kind,
     arrives_after: Duration,
     /// How long they look at their order. Sometimes it is past the deadline.
     hesitates: Duration,
@@ -27,6 +31,7 @@ pub struct Plan {
 pub struct Record {
     /// They got a 202.
     pub accepted: bool,
+    pub promise: Option<Promise>,
     /// Each result that they were given, in order.
     pub results: Vec<String>,
     pub order: Option<String>,
@@ -37,10 +42,11 @@ pub struct Record {
 }
 
 impl Plan {
-    pub fn draw(token: &str, span: Duration, rng: &mut StdRng) -> Self {
+    pub fn draw(token: &str, kind: Kind, rng: &mut StdRng) -> Self {
         Self {
             token: token.into(),
-            arrives_after: span.mul_f64(rng.random()),
+            kind,
+            arrives_after: kind.span().mul_f64(rng.random()),
             hesitates: Duration::from_millis(rng.random_range(0..3500)),
             pays: rng.random_bool(0.6),
             cancels: rng.random_bool(0.25),
@@ -53,11 +59,16 @@ impl Plan {
         let (bought, was_sent) =
             client.buy(sale, &self.token).await.map_or_else(|path| (path, false), |buy| (buy, true));
         record.accepted = record.hear(&bought).status == 202;
-        if !(record.accepted || (was_sent && bought.is_unknown())) {
+        if self.kind == Kind::Draw || (self.kind == Kind::Waitlist && bought.text("code") == "sold_out") {
+            record.promise = sign_up(&client, sale, &self.token, self.kind).await;
+        }
+        if !(record.accepted || record.promise.is_some() || (was_sent && bought.is_unknown())) {
             return record;
         }
-        let deadline = Instant::now() + 3 * PATIENCE;
-        while record.results.last().is_none_or(|last| last == "queued") && Instant::now() < deadline {
+        let (deadline, watched) = (Instant::now() + 3 * PATIENCE, Instant::now() + WATCH);
+        let is_open =
+            |last: &String| last == "queued" || (["waiting", "entered"].contains(&&**last) && Instant::now() < watched);
+        while record.results.last().is_none_or(is_open) && Instant::now() < deadline {
             let answer = client.result(sale, &self.token).await;
             if record.hear(&answer).status == 200 {
                 record.results.push(answer.text("status").into());

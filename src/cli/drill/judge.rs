@@ -44,7 +44,7 @@ impl Verdict {
 }
 
 impl Evidence {
-    fn held(&self) -> u32 {
+    pub fn held(&self) -> u32 {
         self.orders.iter().filter(|order| order.is_open()).map(|order| order.quantity.0).sum()
     }
 
@@ -86,13 +86,13 @@ pub fn judge(allowed: Allowances, stock: u32, records: &[Record], evidence: &Evi
         let is_cancelled = order.is_some_and(|order| order.status == OrderStatus::Cancelled);
         breach(record.cancellation_acknowledged && !is_cancelled, "an acknowledged cancellation was undone");
         breach(
-            record.accepted && record.results.iter().any(|result| result == "none"),
+            (record.accepted || record.promise.is_some()) && record.results.iter().any(|result| result == "none"),
             "an accepted buyer was told `none`",
         );
         breach(record.signed_out, "a buyer was signed out");
         breach(record.unanswered > 0 && !allowed.unanswered_requests, "a request was cut");
     }
-    let accepted = records.iter().filter(|record| record.accepted).count();
+    let accepted = records.iter().filter(|record| record.accepted || record.promise.is_some()).count();
     Verdict {
         accepted,
         lost,

@@ -2,6 +2,7 @@
 
 mod client;
 mod crowd;
+mod fairness;
 mod faults;
 mod judge;
 mod rig;
@@ -14,18 +15,15 @@ use futures_util::future::join_all;
 use rand::{SeedableRng, rngs::StdRng};
 use tokio::time::sleep;
 
-use self::{client::Client, crowd::Plan, faults::Fault, judge::Verdict, rig::Rig};
+use self::{client::Client, crowd::Plan, fairness::Kind, faults::Fault, judge::Verdict, rig::Rig};
 use super::serve::stop_signal;
 use crate::domain::SaleId;
 
 const BUYERS: usize = 300;
-/// Fewer than the buyers, so that the sale sells out and returned units are fought over.
-const STOCK: u32 = 200;
 const PAY_WITHIN_S: u32 = 3;
 const PROBES: usize = 200;
 /// The crowd is buying for this long before the fault.
 const LEAD: Duration = Duration::from_secs(1);
-const CROWD_SPAN: Duration = Duration::from_secs(5);
 const PATIENCE: Duration = Duration::from_secs(40);
 const SHORT: [Fault; 3] = [Fault::KillWorker, Fault::EmptyRedis, Fault::CutMysql];
 
@@ -37,6 +35,9 @@ pub struct Drill {
     /// Only three quick faults
     #[arg(long, conflicts_with = "faults")]
     short: bool,
+    /// What kind of sale the crowd comes to
+    #[arg(long, value_name = "KIND", default_value = "race")]
+    sale: Kind,
     /// The faults to inject; all if none is named
     faults: Vec<Fault>,
     /// Damage the ledger before each judgement, to see the judge fail
@@ -76,7 +77,7 @@ impl Drill {
         for &fault in &faults {
             fault.prepare(&mut rig)?;
             let plans: Vec<Plan> =
-                tokens[..BUYERS].iter().map(|token| Plan::draw(token, CROWD_SPAN, &mut rng)).collect();
+                tokens[..BUYERS].iter().map(|token| Plan::draw(token, self.sale, &mut rng)).collect();
             let verdict = self.round(&mut rig, &client, fault, &plans, &tokens[BUYERS..]).await?;
             let Verdict { accepted, lost, oversold, stranded, recovery, other } = &verdict;
             let (name, recovery) = (fault.name(), recovery.as_secs_f64());
@@ -105,9 +106,10 @@ impl Drill {
         plans: &[Plan],
         probes: &[String],
     ) -> anyhow::Result<Verdict> {
-        let sale = client.open_sale(STOCK, Some(PAY_WITHIN_S)).await?;
+        let (stock, draw_in) = (self.sale.stock(), (self.sale == Kind::Draw).then(|| self.sale.span()));
+        let sale = client.open_sale(stock, Some(PAY_WITHIN_S), draw_in).await?;
         let probe_sale = loop {
-            let other = client.open_sale(PROBES as u32, None).await?;
+            let other = client.open_sale(PROBES as u32, None, None).await?;
             if rig.are_on_one_shard(SaleId(sale), SaleId(other))? {
                 break other;
             }
@@ -121,8 +123,11 @@ impl Drill {
 
         let deadline = Instant::now() + PATIENCE;
         let evidence = loop {
+            let is_drawn = self.sale != Kind::Draw || fairness::record(client, sale).await.is_some();
             let evidence = rig.evidence(client, sale).await;
-            if evidence.as_ref().is_ok_and(|evidence| evidence.is_at_rest(STOCK)) || Instant::now() > deadline {
+            if (is_drawn && evidence.as_ref().is_ok_and(|evidence| evidence.is_at_rest(stock)))
+                || Instant::now() > deadline
+            {
                 break evidence?;
             }
             sleep(Duration::from_millis(250)).await;
@@ -131,7 +136,11 @@ impl Drill {
             Some(sabotage) => rig.sabotage(sale, sabotage).await.map(|()| rig.evidence(client, sale))?.await?,
             None => evidence,
         };
-        Ok(judge::judge(fault.allowances(), STOCK, &records, &evidence, recovery))
+        let mut verdict = judge::judge(fault.allowances(), stock, &records, &evidence, recovery);
+        for breach in fairness::breaches(client, sale, self.sale, &records, evidence.held() < stock).await {
+            *verdict.other.entry(breach).or_default() += 1;
+        }
+        Ok(verdict)
     }
 }
 

@@ -8,7 +8,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{List, Private, sales::Sale};
 use crate::{
-    domain::{Goods, GoodsId, Money, SaleId, Terms, TermsChange, Units},
+    domain::{Goods, GoodsId, Mode, Money, Rules, SaleId, Terms, TermsChange, Units},
     shop::{Audit, GoodsChange, Result},
     web::{
         App,
@@ -71,6 +71,19 @@ struct NewSale {
     /// How long an order may stay unpaid; null for no deadline. Left out, it is 900 if the shop has a checkout, else null.
     #[serde(default, deserialize_with = "present")]
     pay_within_seconds: Option<Option<u32>>,
+    /// `race` if left out. It cannot be changed later.
+    mode: Option<Mode>,
+    /// Asks for a proof of work of up to this many tries.
+    #[serde(default)]
+    #[schema(maximum = 100_000)]
+    challenge: u32,
+    /// Admits only accounts made before this.
+    #[serde(default, with = "time::serde::rfc3339::option")]
+    accounts_before: Option<OffsetDateTime>,
+}
+
+fn present_time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Option<OffsetDateTime>>, D::Error> {
+    time::serde::rfc3339::option::deserialize(deserializer).map(Some)
 }
 
 /// Fields that are left out stay as they are.
@@ -90,6 +103,12 @@ struct SalePatch {
     /// For later orders; null for no deadline.
     #[serde(default, deserialize_with = "present")]
     pay_within_seconds: Option<Option<u32>>,
+    /// 0 for none.
+    #[schema(maximum = 100_000)]
+    challenge: Option<u32>,
+    /// Null admits every account.
+    #[serde(default, deserialize_with = "present_time")]
+    accounts_before: Option<Option<OffsetDateTime>>,
 }
 
 /// List goods, newest first
@@ -146,8 +165,11 @@ async fn add_sale(
     _: Admin,
     JsonBody(new): JsonBody<NewSale>,
 ) -> Result<(StatusCode, Json<Sale>)> {
-    let NewSale { goods_id, price, stock, starts_at, ends_at, max_per_buyer, paused, pay_within_seconds } = new;
-    let terms = Terms { price, stock, max_per_buyer: max_per_buyer.unwrap_or(Units(1)), starts_at, ends_at, paused };
+    let NewSale { goods_id, price, stock, starts_at, ends_at, max_per_buyer, paused, pay_within_seconds, .. } = new;
+    let rules =
+        Rules { mode: new.mode.unwrap_or(Mode::Race), challenge: new.challenge, accounts_before: new.accounts_before };
+    let terms =
+        Terms { price, stock, max_per_buyer: max_per_buyer.unwrap_or(Units(1)), starts_at, ends_at, paused, rules };
     Ok((
         StatusCode::CREATED,
         Json(Sale::new(&app, app.shop.catalogue.add_sale(goods_id, terms, pay_within_seconds).await?)),
@@ -160,7 +182,7 @@ async fn add_sale(
 #[utoipa::path(patch, path = "/api/admin/sales/{id}", tag = "admin", params(("id" = u64, Path)),
     request_body = SalePatch, responses(
     (status = 200, description = "The sale", body = Sale),
-    (status = 409, description = "`stock_in_use`"),
+    (status = 409, description = "`stock_in_use` or `draw_fixed`"),
 ))]
 async fn change_sale(
     State(app): State<App>,
@@ -168,8 +190,28 @@ async fn change_sale(
     Path(id): Path<SaleId>,
     JsonBody(patch): JsonBody<SalePatch>,
 ) -> Result<Json<Sale>> {
-    let SalePatch { price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds } = patch;
-    let change = TermsChange { price, stock, max_per_buyer, starts_at, ends_at, paused, pay_within_seconds };
+    let SalePatch {
+        price,
+        stock,
+        max_per_buyer,
+        starts_at,
+        ends_at,
+        paused,
+        pay_within_seconds,
+        challenge,
+        accounts_before,
+    } = patch;
+    let change = TermsChange {
+        price,
+        stock,
+        max_per_buyer,
+        starts_at,
+        ends_at,
+        paused,
+        pay_within_seconds,
+        challenge,
+        accounts_before,
+    };
     Ok(Json(Sale::new(&app, app.shop.catalogue.change_sale(id, change).await?)))
 }
 

@@ -5,6 +5,7 @@ mod admin;
 mod admin_accounts;
 mod admin_orders;
 mod export;
+mod fair;
 mod orders;
 mod payments;
 mod purchase;
@@ -47,6 +48,7 @@ pub fn router(limits: &PurchaseLimits, registrations: &AccessLimit) -> OpenApiRo
         .merge(accounts::router(registrations))
         .merge(sales::router())
         .merge(purchase::router(limits))
+        .merge(fair::router(limits))
         .merge(orders::router())
         .merge(admin::router())
         .merge(admin_orders::router())

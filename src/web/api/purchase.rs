@@ -10,7 +10,7 @@ use utoipa_axum::{
     routes,
 };
 
-use super::Private;
+use super::{Private, fair::Proof};
 use crate::{
     domain::{AccountId, BuyerState, Invalid, Money, OrderId, SaleId, Shortage, Units},
     shop::Result,
@@ -63,10 +63,25 @@ pub enum PurchaseResult {
     Ordered {
         order_id: OrderId,
     },
-    /// The buyer may try again.
+    /// The buyer may try again while the sale runs.
     Rejected {
-        reason: Shortage,
+        reason: Reason,
     },
+    /// On the waitlist. Position 1 is the next to be served.
+    Waiting {
+        position: u64,
+    },
+    /// In a draw that has not been held.
+    Entered,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    SoldOut,
+    NotEnoughLeft,
+    /// The sale has ended, and no unit can return.
+    WaitlistClosed,
 }
 
 impl From<Option<BuyerState>> for PurchaseResult {
@@ -75,22 +90,32 @@ impl From<Option<BuyerState>> for PurchaseResult {
             None => Self::None,
             Some(BuyerState::Queued { .. }) => Self::Queued,
             Some(BuyerState::Ordered { order, .. }) => Self::Ordered { order_id: order },
-            Some(BuyerState::Rejected { reason, .. }) => Self::Rejected { reason },
+            Some(BuyerState::Rejected { reason: Shortage::SoldOut, .. }) => Self::Rejected { reason: Reason::SoldOut },
+            Some(BuyerState::Rejected { .. }) => Self::Rejected { reason: Reason::NotEnoughLeft },
+            Some(BuyerState::Missed) => Self::Rejected { reason: Reason::WaitlistClosed },
+            Some(BuyerState::Waiting { position }) => Self::Waiting { position },
+            Some(BuyerState::Entered) => Self::Entered,
         }
     }
 }
 
 /// Get a path to buy with
-#[utoipa::path(get, path = "/api/sales/{id}/path", tag = "purchase", params(("id" = u64, Path)), responses(
+#[utoipa::path(get, path = "/api/sales/{id}/path", tag = "purchase", params(("id" = u64, Path), Proof), responses(
     (status = 200, description = "The path", body = BuyPath),
-    (status = 409, description = "`not_started`, `ended`, `paused` or `sold_out`"),
+    (status = 403, description = "`challenge_required` or `account_too_new`"),
+    (status = 409, description = "`not_started`, `ended`, `paused`, `sold_out` or `draw_only`"),
 ))]
-async fn get_path(State(app): State<App>, Path(sale): Path<SaleId>, Buyer(buyer): Buyer) -> Result<impl IntoResponse> {
-    path(&app, sale, buyer).await
+async fn get_path(
+    State(app): State<App>,
+    Path(sale): Path<SaleId>,
+    Query(given): Query<Proof>,
+    Buyer(buyer): Buyer,
+) -> Result<impl IntoResponse> {
+    path(&app, sale, buyer, given.proof.as_deref()).await
 }
 
-pub async fn path(app: &App, sale: SaleId, buyer: AccountId) -> Result<impl IntoResponse + use<>> {
-    Ok(Private(BuyPath { path: app.shop.purchases.path(sale, buyer).await? }))
+pub async fn path(app: &App, sale: SaleId, buyer: AccountId, proof: Option<&str>) -> Result<impl IntoResponse + use<>> {
+    Ok(Private(BuyPath { path: app.shop.purchases.path(sale, buyer, proof).await? }))
 }
 
 /// Buy

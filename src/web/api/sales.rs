@@ -8,7 +8,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::List;
 use crate::{
-    domain::{Goods, Money, SaleId, SaleState, Terms, Units},
+    domain::{Goods, Mode, Money, Rules, SaleId, SaleState, Terms, Units},
     shop::{Listing, Result},
     web::{
         App,
@@ -39,12 +39,21 @@ pub struct Sale {
     /// How long a new order may stay unpaid; null for no deadline.
     pay_within_seconds: Option<u32>,
     state: SaleState,
+    mode: Mode,
+    /// A draw's: the hash of its seed.
+    commitment: Option<String>,
+    /// The most tries that its proof of work takes; 0 for none.
+    challenge: u32,
+    /// Only accounts made before this may take part.
+    #[serde(with = "time::serde::rfc3339::option")]
+    accounts_before: Option<OffsetDateTime>,
 }
 
 impl Sale {
     pub fn new(app: &App, listing: Listing) -> Self {
-        let Listing { id, goods, terms, pay_within_seconds, available, state } = listing;
-        let Terms { price, stock, max_per_buyer, starts_at, ends_at, paused } = terms;
+        let Listing { id, goods, terms, pay_within_seconds, commitment, available, state } = listing;
+        let Terms { price, stock, max_per_buyer, starts_at, ends_at, paused, rules } = terms;
+        let Rules { mode, challenge, accounts_before } = rules;
         let currency = app.shop.options.currency.clone();
         Self {
             id,
@@ -59,6 +68,10 @@ impl Sale {
             paused,
             pay_within_seconds,
             state,
+            mode,
+            commitment,
+            challenge,
+            accounts_before,
         }
     }
 }

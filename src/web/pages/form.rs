@@ -91,6 +91,7 @@ impl Form {
             Err(Error::WrongLogin) => self.fail("password", "wrong-login"),
             Err(Error::SkuTaken) => self.fail("sku", "sku-taken"),
             Err(Error::StockInUse) => self.fail("stock", "stock-in-use"),
+            Err(Error::DrawFixed) => ["stock", "ends_at"].into_iter().for_each(|field| self.fail(field, "draw-fixed")),
             Err(other) => return Err(other),
         }
         Ok(None)

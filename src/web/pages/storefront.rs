@@ -56,11 +56,13 @@ struct SalePage<'a> {
 impl SalePage<'_> {
     /// What `sale.js` may have to say.
     #[rustfmt::skip]
-    const SCRIPT_TEXTS: [&'static str; 28] = [
+    const SCRIPT_TEXTS: [&'static str; 42] = [
         "state-upcoming", "state-open", "state-paused", "state-sold_out", "state-ended", "starts-in", "ends-in",
         "button-upcoming", "button-open", "button-paused", "button-sold_out", "button-ended", "button-sign-in", "button-busy",
         "say-queued", "say-retrying", "say-unpaid", "say-paid", "say-closed", "say-sold_out", "say-not_enough_left",
         "say-paused", "say-ended", "say-failed", "say-may-return", "say-may-return-at", "say-price_changed", "say-invalid",
+        "button-join", "button-enter", "button-working", "say-solving", "say-waiting", "say-entered", "say-drawing", "say-left",
+        "say-waitlist_closed", "say-account_too_new", "say-not_sold_out", "say-entry", "say-rank", "draw-in",
     ];
 }
 

@@ -49,12 +49,14 @@ enum Mode {
         #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
         sales: u64,
     },
-    /// GETs one target for the whole run, as each buyer in turn.
+    /// Requests one target for the whole run, as each buyer in turn.
     Hammer {
         target: String,
         /// Ends early once each buyer has asked this often.
         #[arg(long)]
         rounds: Option<usize>,
+        #[arg(long, default_value = "GET")]
+        method: String,
     },
 }
 
@@ -144,11 +146,11 @@ impl Run {
     }
 
     async fn hammer(&self, mut client: Client) {
-        let Mode::Hammer { target, rounds } = &self.args.mode else { return };
+        let Mode::Hammer { target, rounds, method } = &self.args.mode else { return };
         let count = rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(self.tokens.len()));
         while let Some(index) = self.take(count) {
             let start = Instant::now();
-            let (status, body) = client.call("GET", target, &self.tokens[index % self.tokens.len()]).await;
+            let (status, body) = client.call(method, target, &self.tokens[index % self.tokens.len()]).await;
             self.record("get", status, body, start);
         }
     }

@@ -8,7 +8,7 @@ use time::OffsetDateTime;
 
 use super::{Cursor, Operator};
 use crate::{
-    domain::{Goods, SaleId, Terms, TermsChange, Units},
+    domain::{Goods, Mode, Rules, SaleId, Terms, TermsChange, Units},
     shop::Listing,
     web::{
         App,
@@ -18,7 +18,8 @@ use crate::{
 };
 
 const TIME_INPUT: &str = "%Y-%m-%dT%H:%M:%S";
-const EDITABLE: [&str; 5] = ["price", "max_per_buyer", "starts_at", "ends_at", "pay_within_seconds"];
+const EDITABLE: [&str; 7] =
+    ["price", "max_per_buyer", "starts_at", "ends_at", "pay_within_seconds", "challenge", "accounts_before"];
 const SUGGESTED_GOODS: u32 = 100;
 
 pub fn router() -> Router<App> {
@@ -75,6 +76,9 @@ fn form_of(page: &Page, sale: &Listing) -> Form {
     let mut form =
         filled(page, sale.terms.starts_at, sale.terms.ends_at, sale.terms.max_per_buyer, sale.pay_within_seconds);
     form.set("price", page.locale().amount(sale.terms.price));
+    let Rules { challenge, accounts_before, .. } = sale.terms.rules;
+    form.set("challenge", if challenge > 0 { challenge.to_string() } else { String::new() });
+    form.set("accounts_before", accounts_before.map(|time| page.locale().time(time, TIME_INPUT)).unwrap_or_default());
     for name in EDITABLE {
         form.set(&format!("was_{name}"), form.get(name).into());
     }
@@ -90,13 +94,16 @@ fn edited<T>(form: &mut Form, name: &str, parse: impl Fn(&str) -> Option<T>) -> 
 
 /// The fields that both forms have.
 fn parse(page: &Page, form: &mut Form) -> TermsChange {
-    let seconds = |typed: &str| if typed.is_empty() { Some(None) } else { typed.parse().ok().map(Some) };
+    let number = |typed: &str| if typed.is_empty() { Some(None) } else { typed.parse().ok().map(Some) };
+    let time = |typed: &str| if typed.is_empty() { Some(None) } else { page.locale().parse_time(typed).map(Some) };
     TermsChange {
         starts_at: edited(form, "starts_at", |typed| page.locale().parse_time(typed)),
         ends_at: edited(form, "ends_at", |typed| page.locale().parse_time(typed)),
         price: edited(form, "price", |typed| page.locale().parse_amount(typed)),
         max_per_buyer: edited(form, "max_per_buyer", |typed| typed.parse().ok().map(Units)),
-        pay_within_seconds: edited(form, "pay_within_seconds", seconds),
+        pay_within_seconds: edited(form, "pay_within_seconds", number),
+        challenge: edited(form, "challenge", |typed| number(typed).map(Option::unwrap_or_default)),
+        accounts_before: edited(form, "accounts_before", time),
         ..TermsChange::default()
     }
 }
@@ -117,7 +124,10 @@ async fn add(page: Page, _: Operator, mut form: Form) -> Answer {
         form.fail("sku", "no-such-goods");
     }
     let stock = form.parse("stock", |typed| typed.parse().ok().map(Units));
-    let TermsChange { price, max_per_buyer, starts_at, ends_at, pay_within_seconds, .. } = parse(&page, &mut form);
+    let TermsChange {
+        price, max_per_buyer, starts_at, ends_at, pay_within_seconds, challenge, accounts_before, ..
+    } = parse(&page, &mut form);
+    let mode = Mode::from_word(form.get("mode")).unwrap_or(Mode::Race);
     let terms = || {
         Some(Terms {
             price: price?,
@@ -126,6 +136,7 @@ async fn add(page: Page, _: Operator, mut form: Form) -> Answer {
             starts_at: starts_at?,
             ends_at: ends_at?,
             paused: false,
+            rules: Rules { mode, challenge: challenge?, accounts_before: accounts_before? },
         })
     };
     if let (Some(goods), Some(terms), true) = (goods, terms(), form.is_good())

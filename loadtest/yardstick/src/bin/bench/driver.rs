@@ -40,7 +40,7 @@ pub struct Report {
     results: BTreeMap<String, u64>,
     orders: u64,
     pub orders_per_s: f64,
-    accepted_per_s: f64,
+    pub accepted_per_s: f64,
     answered_per_s: f64,
     p99_ms: f64,
     #[serde(skip)]
@@ -82,6 +82,15 @@ impl Target<'_> {
     pub async fn read(&self, figure: Figure, target: &str, tokens: &Path, table: &mut Table) -> anyhow::Result<()> {
         table.add(figure, self.side, self.hammer(tokens, &[target], "get 200").await?.answered_per_s);
         Ok(())
+    }
+
+    /// Entries a second, with each buyer entering once.
+    pub async fn enter(&self, draw: u64, tokens: &Path) -> anyhow::Result<f64> {
+        let report = self
+            .stampede(tokens, &["hammer", &format!("/api/sales/{draw}/entry"), "--method", "POST", "--rounds", "1"])
+            .await?;
+        ensure!(report.answers.keys().eq(["get 200"]), "entries were refused: {report:?}");
+        Ok(report.answered_per_s)
     }
 
     pub async fn rush(&self, sale: &Sale) -> anyhow::Result<Report> {

@@ -1,6 +1,7 @@
 //! Measures seckill beside the baselines and the HTTP floor. `docs/performance.md` has the method.
 
 mod baseline;
+mod draw;
 mod driver;
 mod product;
 mod scale;
@@ -33,6 +34,9 @@ struct Args {
     /// Instead, measure seckill alone with up to 1,000,000 buyers and 1,000 sales.
     #[arg(long, exclusive = true)]
     scale: bool,
+    /// Instead, measure a draw.
+    #[arg(long, exclusive = true)]
+    draw: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -51,7 +55,8 @@ async fn main() -> anyhow::Result<()> {
         _ = interrupt.recv() => anyhow::bail!("interrupted"),
         _ = terminate.recv() => anyhow::bail!("terminated"),
         done = scale::measure(), if args.scale => return done,
-        table = measure(&args), if !args.scale => table?,
+        done = draw::measure(), if args.draw => return done,
+        table = measure(&args), if !args.scale && !args.draw => table?,
     };
     let cores = std::thread::available_parallelism()?;
     println!("\nBuyers: {}. Runs: {}. Cores: {cores}. Each figure is a median.\n\n{table}", args.buyers, args.runs);

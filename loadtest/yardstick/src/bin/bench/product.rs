@@ -132,6 +132,26 @@ impl<'a> Product<'a> {
         self.create("/api/sessions", None, json!({ "login": ADMIN, "password": password }), "token").await
     }
 
+    pub async fn add_goods(&self, name: &str) -> anyhow::Result<u64> {
+        let goods = json!({ "sku": name, "name": name, "price": 200 });
+        Ok(self.create("/api/admin/goods", Some(&self.admin), goods, "id").await?.parse()?)
+    }
+
+    pub async fn add_sale(&self, goods: u64, stock: u64, mut terms: Value) -> anyhow::Result<u64> {
+        [terms["goods_id"], terms["price"], terms["stock"], terms["pay_within_seconds"]] =
+            [goods, 100, stock, 900].map(Value::from);
+        [terms["starts_at"], terms["ends_at"]] = ["2020-01-01T00:00:00Z", "2099-01-01T00:00:00Z"].map(Value::from);
+        Ok(self.create("/api/admin/sales", Some(&self.admin), terms, "id").await?.parse()?)
+    }
+
+    pub async fn database(&self) -> sqlx::Result<sqlx::MySqlPool> {
+        sqlx::MySqlPool::connect(self.stack.mysql.url()).await
+    }
+
+    pub async fn get(&self, target: &str) -> Vec<u8> {
+        Client::new(self.addr).call("GET", target, "").await.1.into()
+    }
+
     /// Makes sales of `stock` each, and a new crowd for them. Also returns how long the crowd took.
     pub async fn open_sales(
         &self,
@@ -140,16 +160,10 @@ impl<'a> Product<'a> {
         stock: u64,
         buyers: u64,
     ) -> anyhow::Result<(Sale, Duration)> {
-        let admin = &*self.admin;
-        let goods = json!({ "sku": name, "name": name, "price": 200 });
-        let goods_id: u64 = self.create("/api/admin/goods", Some(admin), goods, "id").await?.parse()?;
-        let terms = json!({
-            "goods_id": goods_id, "price": 100, "stock": stock, "pay_within_seconds": 900,
-            "starts_at": "2020-01-01T00:00:00Z", "ends_at": "2099-01-01T00:00:00Z",
-        });
-        let id = self.create("/api/admin/sales", Some(admin), terms.clone(), "id").await?.parse()?;
+        let goods = self.add_goods(name).await?;
+        let id = self.add_sale(goods, stock, json!({})).await?;
         for _ in 1..count {
-            self.create("/api/admin/sales", Some(admin), terms.clone(), "id").await?;
+            self.add_sale(goods, stock, json!({})).await?;
         }
 
         let start = Instant::now();
@@ -190,7 +204,7 @@ impl<'a> Product<'a> {
         table: &mut Table,
     ) -> anyhow::Result<()> {
         let (port, file, mut command) = (free_port()?, self.dir.join("body"), Command::new(sibling("floor")?));
-        fs::write(&file, Client::new(self.addr).call("GET", path, "").await.1)?;
+        fs::write(&file, self.get(path).await)?;
         command.arg(port.to_string()).arg(file);
         let _floor = Process::spawn(command, &self.dir.join("floor.log"), Some(port))?;
         Target { side: Side::Floor, port, cpu_seconds: &Vec::new }.read(figure, path, tokens, table).await
@@ -198,7 +212,7 @@ impl<'a> Product<'a> {
 
     /// Makes all of a sold-out sale's orders due at one moment, and times the return of their units.
     async fn expiry_seconds(&self, sale: &Sale) -> anyhow::Result<f64> {
-        let db = sqlx::MySqlPool::connect(self.stack.mysql.url()).await?;
+        let db = self.database().await?;
         sqlx::query("UPDATE deadlines SET pay_by = NOW(6) WHERE sale_id = ?").bind(sale.id).execute(&db).await?;
         let (mut client, start, target) = (Client::new(self.addr), Instant::now(), format!("/api/sales/{}", sale.id));
         while expect(client.call("GET", &target, "").await, 200, "available")? != sale.stock.to_string() {
