@@ -32,7 +32,7 @@ export async function signUp(sale, what, meanwhile) {
 export async function leave(sale) {
   await ask("DELETE", `/api/sales/${sale}/waitlist`);
   const found = await standing(sale, () => {});
-  return found.say ? found : { say: "left" };
+  return found.order || found.position ? found : { say: "left" };
 }
 
 /**

@@ -121,7 +121,7 @@ async function look() {
 /** The nearer a buyer is to the front, the more often they look. An entry waits for the close. */
 async function keepLooking() {
   if (!document.hidden && (mine.say === "waiting" || (mine.say === "entered" && state() === "ended"))) await look();
-  setTimeout(keepLooking, Math.min(1000 + 20 * (mine.position ?? 0), 20_000) * (0.75 + Math.random() / 2));
+  setTimeout(keepLooking, Math.min(1000 + 20 * (mine.position ?? 150), 20_000) * (0.75 + Math.random() / 2));
 }
 
 form.addEventListener("submit", async (event) => {

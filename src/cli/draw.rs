@@ -36,12 +36,7 @@ impl Draw {
         let rank = entry
             .map(|own| entries.iter().position(|entry| is_same(&own, entry)).context("your entry is not in the record"))
             .transpose()?;
-        println!(
-            "sale {}: {} entries for {} units are ranked as the seed says",
-            record.sale_id,
-            entries.len(),
-            record.stock
-        );
+        println!("sale {}: {} entries are ranked as the seed says", record.sale_id, entries.len());
         println!("commitment {}", record.commitment);
         rank.inspect(|index| println!("your rank is {}", index + 1));
         Ok(())

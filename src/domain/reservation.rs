@@ -58,7 +58,7 @@ pub enum BuyerState {
         position: u64,
     },
     Entered,
-    /// They waited until no unit could return.
+    /// They waited until no unit could return, or gave up their place in a draw.
     Missed,
 }
 

@@ -67,7 +67,8 @@ async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) ->
             .settle_outbox(sale, unix_ms(head.now - if is_busy { RELAY_AFTER_IN_A_BACKLOG } else { RELAY_AFTER }))
             .await?;
     } else if book.awaits_draw() {
-        if has_ended {
+        // Its winners would have ranks and no orders, and look like losers.
+        if has_ended && !book.sale.terms.paused {
             ledger.hold_draw(sale).await?;
         }
     } else if book.has_line() {

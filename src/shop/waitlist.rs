@@ -117,10 +117,12 @@ impl Ledger {
 
     /// The keeper's part: offers what one transaction could not, and ends the wait once no unit can return.
     pub(super) async fn tend_line(&self, seen: &Book, has_ended: bool) -> Result<()> {
-        let (sale, has_free_units) = (seen.sale.id, seen.available() > Units(0));
-        if seen.sale.terms.paused
-            || !(has_free_units || (has_ended && self.store.figures.first_unpaid(sale).await?.is_none()))
-        {
+        let sale = seen.sale.id;
+        let is_due = match seen.available() {
+            Units(0) => has_ended && self.store.figures.first_unpaid(sale).await?.is_none(),
+            _ => !seen.sale.terms.paused,
+        };
+        if !is_due {
             return Ok(());
         }
         retrying(|| async move {

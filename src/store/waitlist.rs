@@ -29,7 +29,7 @@ impl Spot {
     pub fn state(&self) -> Option<BuyerState> {
         match (self.order_id, self.place) {
             (Some(order), _) => Some(BuyerState::Ordered { order, held: Units(0) }),
-            (None, Some(_)) if self.has_left > 0 => None,
+            (None, Some(_)) if self.has_left > 0 => self.has_entered().then_some(BuyerState::Missed),
             (None, Some(place)) if place < self.line_head => Some(BuyerState::Missed),
             (None, Some(place)) => {
                 Some(BuyerState::Waiting { position: place - self.line_head + 1 - self.gaps_ahead as u64 })

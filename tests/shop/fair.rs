@@ -246,3 +246,23 @@ async fn only_accounts_made_before_the_given_time_take_part() {
     assert!(shop.change(race, json!({"accounts_before": null})).await.expect(200)["accounts_before"].is_null());
     join(&new, race).await.expect(200);
 }
+
+#[tokio::test]
+async fn a_pause_keeps_nobody_waiting_for_nothing_and_puts_a_draw_off() {
+    let shop = unlimited().start().await;
+    let (buyers, soon) = (shop.buyers(2), from_now(5.0));
+    let race = shop.sale_with(json!({"stock": 0, "ends_at": soon})).await;
+    let draw = shop.sale_with(json!({"stock": 1, "ends_at": soon, "mode": "draw"})).await;
+    join(&buyers[0], race).await.expect(200);
+    crowd(&buyers, async |buyer| enter(buyer, draw).await.expect(200)).await;
+    crowd(&[race, draw], async |sale| shop.change(*sale, json!({"paused": true})).await.expect(200)).await;
+    becomes(&buyers[0], race, "rejected").await;
+    assert_eq!(buyers[0].result(draw).await.body["status"], "entered");
+
+    shop.change(draw, json!({"paused": false})).await.expect(200);
+    within(10.0, "the draw", async || shop.ordered(draw).await == (1, 1)).await;
+    crowd(&buyers, async |buyer| buyer.send(Method::DELETE, &format!("/api/sales/{draw}/waitlist")).await).await;
+    let mut results = crowd(&buyers, async |buyer| buyer.result(draw).await.body["status"].to_string()).await;
+    results.sort();
+    assert_eq!(results, ["\"ordered\"", "\"rejected\""]);
+}

@@ -80,7 +80,7 @@ pub enum PurchaseResult {
 pub enum Reason {
     SoldOut,
     NotEnoughLeft,
-    /// The sale has ended, and no unit can return.
+    /// The sale has ended, and no unit can come to this buyer.
     WaitlistClosed,
 }
 
