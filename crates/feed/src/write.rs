@@ -191,13 +191,15 @@ impl<'a> Destination<'a> {
             Some((Some(column.name.clone()), format!("{} does not fit ({}): {what}", value.shown(), column.sql_type)))
         });
         // MySQL does not say which column's character set lacks a character.
-        for ((_, column), value) in columns().zip(values).filter(|(_, value)| matches!(value, Value::Text(_))) {
+        for ((_, column), value) in
+            columns().zip(values).filter(|(_, value)| matches!(value, Value::Text(text) if !text.is_ascii()))
+        {
             let there_and_back = format!("SELECT CONVERT(CONVERT(? USING {}) USING utf8mb4)", column.charset);
             if blamed.is_none()
                 && !column.charset.is_empty()
-                && read::all(db, &there_and_back, std::slice::from_ref(value))
+                && !read::all(db, &there_and_back, std::slice::from_ref(value))
                     .await
-                    .is_ok_and(|rows| rows[0].values[0] != *value)
+                    .is_ok_and(|rows| rows[0].values[0] == *value)
             {
                 blamed = Some((
                     Some(column.name.clone()),
