@@ -28,9 +28,9 @@ use crate::domain::{Batch, SaleId};
 /// Short, so that a broker which is silent leaves time to try the next.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(3);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
-/// RabbitMQ 3.10 saves a new quorum queue's name to disk with a delay. Killed before that, it forgets the messages
-/// that it has confirmed.
-const NEW_QUEUE_PAUSE: Duration = Duration::from_millis(1100);
+/// RabbitMQ 3.10 may answer a declaration two seconds before its commit record is on disk. Killed in between, it forgets
+/// the queue, with the messages that it has confirmed.
+const NEW_QUEUE_PAUSE: Duration = Duration::from_millis(2200);
 /// The broker takes up to three of these to notice a silent worker, and until then the queue stands still.
 const HEARTBEAT_S: u16 = 2;
 pub const RECONNECT_PAUSE: Duration = Duration::from_millis(250);

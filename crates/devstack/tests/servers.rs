@@ -29,6 +29,8 @@ async fn write_to_each(stack: &Stack) -> anyhow::Result<()> {
     let (_connection, channel) = channel(stack.rabbitmq.url()).await?;
     let durable = QueueDeclareOptions { durable: true, ..Default::default() };
     channel.queue_declare("notes".into(), durable, Default::default()).await?;
+    // RabbitMQ 3.10 may answer two seconds before the declaration's commit record is on disk.
+    tokio::time::sleep(std::time::Duration::from_millis(2200)).await;
     channel.confirm_select(Default::default()).await?;
     let persistent = BasicProperties::default().with_delivery_mode(2);
     let confirm = channel.basic_publish("".into(), "notes".into(), Default::default(), b"kept", persistent).await?;
