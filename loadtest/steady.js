@@ -4,8 +4,8 @@ import { check } from 'k6';
 import exec from 'k6/execution';
 import { call, setting } from './lib/api.js';
 import { checkBooks, exactness } from './lib/books.js';
-import { buy } from './lib/buyer.js';
-import { openSale } from './lib/sale.js';
+import { buy, latency } from './lib/buyer.js';
+import { COMMON_OPTIONS, openSale } from './lib/sale.js';
 
 const RATE = setting('RATE', 200);
 const SECONDS = setting('RUN_SECONDS', 30);
@@ -14,6 +14,7 @@ const P99_MS = setting('P99_MS', 250);
 const BUYERS = RATE * SECONDS;
 
 export const options = {
+  ...COMMON_OPTIONS,
   scenarios: {
     // k6 may start one iteration more or fewer than rate times duration, so it gets a spare second.
     steady: { executor: 'constant-arrival-rate', rate: RATE, duration: `${SECONDS + 1}s`, preAllocatedVUs: VUS },
@@ -23,13 +24,8 @@ export const options = {
     dropped_iterations: ['count==0'],
     'http_req_failed{scenario:steady}': ['rate==0'],
     'http_req_duration{name:sale}': [`p(99)<${P99_MS}`],
-    'http_req_duration{name:path}': [`p(99)<${P99_MS}`],
-    'http_req_duration{name:buy}': [`p(99)<${P99_MS}`],
-    time_to_order: [`p(99)<${3 * P99_MS}`],
+    ...latency(P99_MS),
   },
-  batchPerHost: 20,
-  setupTimeout: '10m',
-  summaryTrendStats: ['med', 'p(95)', 'p(99)', 'max'],
 };
 
 export function setup() {

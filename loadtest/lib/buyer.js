@@ -14,6 +14,11 @@ const ordered = new Counter('buyers_ordered');
 const soldOut = new Counter('buyers_sold_out');
 const timeToOrder = new Trend('time_to_order', true);
 
+export function latency(p99Ms) {
+  const each = [`p(99)<${p99Ms}`];
+  return { 'http_req_duration{name:path}': each, 'http_req_duration{name:buy}': each, time_to_order: [`p(99)<${3 * p99Ms}`] };
+}
+
 export function buy(saleId, token) {
   const sale = `/api/sales/${saleId}`;
   const start = Date.now();

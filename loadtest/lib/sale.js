@@ -8,6 +8,8 @@ const SESSIONS_PER_BATCH = 500;
 const HOUR_MS = 3600 * 1000;
 const READY_TIMEOUT_MS = 10 * 1000;
 
+export const COMMON_OPTIONS = { batchPerHost: 20, setupTimeout: '10m', summaryTrendStats: ['med', 'p(95)', 'p(99)', 'max'] };
+
 // Returns what the buyers and the check of the books need. Each run has its own goods, sale and buyers.
 export function openSale(stock, buyers) {
   const login = { login: __ENV.ADMIN_LOGIN || 'admin', password: __ENV.ADMIN_PASSWORD || 'seckill-demo' };

@@ -19,27 +19,34 @@ pub struct Client {
     addr: SocketAddr,
     socket: Option<TcpStream>,
     buffer: Vec<u8>,
+    /// What a request has before its token.
+    credential: &'static str,
 }
 
 impl Client {
     pub fn new(addr: SocketAddr) -> Self {
-        Self { addr, socket: None, buffer: Vec::with_capacity(16 << 10) }
+        Self { addr, socket: None, buffer: Vec::with_capacity(16 << 10), credential: "authorization: Bearer " }
     }
 
-    /// Returns the status and the body; status 0 means that no answer came.
+    /// Sends tokens as a browser does.
+    pub fn with_cookie(addr: SocketAddr) -> Self {
+        Self { credential: "sec-fetch-site: same-origin\r\ncookie: seckill_session=", ..Self::new(addr) }
+    }
+
+    /// Returns the status and the body; status 0 means that no answer came. A streamed body keeps its chunks' sizes.
     pub async fn call(&mut self, method: &str, target: &str, token: &str) -> (u16, &[u8]) {
         let length = if method == "POST" { "content-length: 0\r\n" } else { "" };
         let request =
-            format!("{method} {target} HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {token}\r\n{length}\r\n");
+            format!("{method} {target} HTTP/1.1\r\nhost: localhost\r\n{}{token}\r\n{length}\r\n", self.credential);
         self.send(&request).await
     }
 
-    /// As [`Client::call`], for a POST with a JSON body.
-    pub async fn post(&mut self, target: &str, token: Option<&str>, body: &Value) -> (u16, &[u8]) {
-        let authorization = token.map(|token| format!("authorization: Bearer {token}\r\n")).unwrap_or_default();
+    /// As [`Client::call`], with a JSON body.
+    pub async fn json(&mut self, method: &str, target: &str, token: Option<&str>, body: &Value) -> (u16, &[u8]) {
+        let authorization = token.map(|token| format!("{}{token}\r\n", self.credential)).unwrap_or_default();
         let body = body.to_string();
         let request = format!(
-            "POST {target} HTTP/1.1\r\nhost: localhost\r\n{authorization}\
+            "{method} {target} HTTP/1.1\r\nhost: localhost\r\n{authorization}\
              content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
         );
@@ -69,9 +76,13 @@ impl Client {
             let mut headers = [httparse::EMPTY_HEADER; 32];
             let mut response = httparse::Response::new(&mut headers);
             let httparse::Status::Complete(body) = response.parse(&self.buffer)? else { continue };
-            let length = response.headers.iter().find(|h| h.name.eq_ignore_ascii_case("content-length"));
-            let length: usize = str::from_utf8(length.context("no content-length")?.value)?.parse()?;
-            if self.buffer.len() >= body + length {
+            let header = |name: &str| response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name));
+            let is_whole = match header("content-length") {
+                Some(length) => self.buffer.len() >= body + str::from_utf8(length.value)?.parse::<usize>()?,
+                None => self.buffer.ends_with(b"\r\n0\r\n\r\n"),
+            };
+            if is_whole {
+                self.socket.take_if(|_| header("connection").is_some_and(|header| header.value == b"close"));
                 return Ok((response.code.context("no status")?, body));
             }
         }
@@ -80,7 +91,11 @@ impl Client {
 
 /// A top-level field of a JSON body as text; empty if it is missing.
 pub fn field(body: &[u8], name: &str) -> String {
-    match serde_json::from_slice::<Value>(body).unwrap_or_default()[name].take() {
+    text(serde_json::from_slice::<Value>(body).unwrap_or_default()[name].take())
+}
+
+pub fn text(value: Value) -> String {
+    match value {
         Value::String(text) => text,
         Value::Null => String::new(),
         other => other.to_string(),

@@ -28,17 +28,19 @@ struct Baseline<'a> {
 
 pub async fn measure(dir: &Path, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
     let baseline = Baseline::start(dir, buyers).await?;
-    let scarce = baseline.open_sale(1, SCARCE_STOCK).await?;
+    let scarce = baseline.open_sale(1, SCARCE_STOCK, buyers).await?;
     baseline.sell(Side::Usual, &scarce, async |target| target.scarce(&scarce, table).await).await?;
-    let plenty = baseline.open_sale(2, buyers).await?;
+    let plenty = baseline.open_sale(2, buyers, buyers).await?;
     baseline.sell(Side::Usual, &plenty, async |target| target.plenty(&plenty, table).await).await?;
-    let tuned = baseline.open_sale(3, buyers).await?;
+    let tuned = baseline.open_sale(3, buyers, buyers).await?;
     baseline.sell(Side::Tuned, &tuned, async |target| target.plenty(&tuned, table).await).await?;
 
     let cpu_seconds = || vec![baseline.nginx.cpu_seconds(), baseline.redis.cpu_seconds()];
     let front = Target { side: Side::Usual, port: baseline.port, cpu_seconds: &cpu_seconds };
     front.poll(&plenty, table).await?;
-    front.sold_out(&scarce, table).await
+    front.sold_out(&scarce, table).await?;
+    let steady = baseline.open_sale(4, buyers / 4, buyers / 4).await?;
+    baseline.sell(Side::Tuned, &steady, async |target| target.steady(&steady, table).await).await
 }
 
 pub async fn measure_floor(dir: &Path, table: &mut Table) -> anyhow::Result<()> {
@@ -73,12 +75,12 @@ impl<'a> Baseline<'a> {
     }
 
     /// Makes a sale, and signs in a new crowd for it.
-    async fn open_sale(&self, id: u64, stock: u64) -> anyhow::Result<Sale> {
+    async fn open_sale(&self, id: u64, stock: u64, buyers: u64) -> anyhow::Result<Sale> {
         let mut db = MySqlConnection::connect(self.mysql.url()).await?;
         sqlx::query("INSERT INTO sales VALUES (?, ?)").bind(id).bind(stock).execute(&mut db).await?;
         let mut redis = redis::Client::open(self.redis.url())?.get_connection()?;
         redis.set::<_, _, ()>(format!("stock:{id}"), stock)?;
-        let tokens: Vec<String> = (0..self.buyers).map(|_| token()).collect();
+        let tokens: Vec<String> = (0..buyers).map(|_| token()).collect();
         let sessions: Vec<_> = tokens.iter().map(|token| format!("session:{token}")).zip(id * self.buyers..).collect();
         for chunk in sessions.chunks(SESSIONS_PER_COMMAND) {
             redis.mset::<_, _, ()>(chunk)?;

@@ -15,6 +15,7 @@ use crate::table::{Figure, Side, Table};
 const HAMMER_SECONDS: &str = "3";
 /// Keeps a small crowd under the default limit of 50 result polls in 5 s.
 const POLL_ROUNDS: &str = "30";
+const ARRIVALS_PER_S: &str = "5000";
 const RUSH_ANSWERS: [&str; 3] = ["buy 202", "buy 409 sold_out", "path 409 sold_out"];
 
 /// A server under test.
@@ -42,6 +43,7 @@ pub struct Report {
     pub orders_per_s: f64,
     pub accepted_per_s: f64,
     answered_per_s: f64,
+    p50_ms: f64,
     p99_ms: f64,
     #[serde(skip)]
     pub cpu_seconds: Vec<f64>,
@@ -62,6 +64,13 @@ impl Target<'_> {
         table.add(Figure::P99, self.side, report.p99_ms);
         table.add(Figure::OrderCpu, self.side, micros.iter().sum());
         Ok(micros)
+    }
+
+    pub async fn steady(&self, sale: &Sale, table: &mut Table) -> anyhow::Result<()> {
+        let report = self.rush_with(sale, &["--rate", ARRIVALS_PER_S]).await?;
+        table.add(Figure::SteadyP50, self.side, report.p50_ms);
+        table.add(Figure::SteadyP99, self.side, report.p99_ms);
+        Ok(())
     }
 
     pub async fn poll(&self, sale: &Sale, table: &mut Table) -> anyhow::Result<()> {
@@ -94,13 +103,13 @@ impl Target<'_> {
     }
 
     pub async fn rush(&self, sale: &Sale) -> anyhow::Result<Report> {
+        self.rush_with(sale, &[]).await
+    }
+
+    pub async fn rush_with(&self, sale: &Sale, options: &[&str]) -> anyhow::Result<Report> {
         // The deadline leaves room for a commit per order on a slow disk.
-        let report = self
-            .stampede(
-                &sale.tokens,
-                &["--seconds", "1800", "rush", &sale.id.to_string(), "--sales", &sale.count.to_string()],
-            )
-            .await?;
+        let words = ["--seconds", "1800", "rush", &sale.id.to_string(), "--sales", &sale.count.to_string()];
+        let report = self.stampede(&sale.tokens, &[&words, options].concat()).await?;
         let sold = report.orders == sale.stock && report.results == [("accepted ordered".into(), sale.stock)].into();
         let usual = report.answers.keys().all(|answer| RUSH_ANSWERS.contains(&answer.as_str()));
         ensure!(sold && usual, "{} gave wrong answers for {} units: {report:?}", self.side.name(), sale.stock);

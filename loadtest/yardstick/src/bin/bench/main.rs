@@ -1,13 +1,19 @@
 //! Measures seckill beside the baselines and the HTTP floor. `docs/performance.md` has the method.
 
 mod baseline;
+mod chart;
 mod draw;
 mod driver;
 mod product;
 mod scale;
+mod shops;
 mod table;
 
-use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
 
 use clap::{Parser, ValueEnum, value_parser};
 use devstack::Server;
@@ -31,6 +37,12 @@ struct Args {
     /// Measure one side only. The floor is always measured.
     #[arg(long)]
     only: Option<Only>,
+    /// Also draw the headline figures into this SVG file.
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    /// Instead, time each kind of request and command on a small shop and a large one.
+    #[arg(long, exclusive = true)]
+    shops: bool,
     /// Instead, measure seckill alone with up to 1,000,000 buyers and 1,000 sales.
     #[arg(long, exclusive = true)]
     scale: bool,
@@ -50,17 +62,26 @@ async fn main() -> anyhow::Result<()> {
     let args = Args::parse();
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     // Dropping the measurement stops its servers and removes their data.
-    let table = tokio::select! {
+    tokio::select! {
         biased;
         _ = interrupt.recv() => anyhow::bail!("interrupted"),
         _ = terminate.recv() => anyhow::bail!("terminated"),
-        done = scale::measure(), if args.scale => return done,
-        done = draw::measure(), if args.draw => return done,
-        table = measure(&args), if !args.scale && !args.draw => table?,
-    };
-    let cores = std::thread::available_parallelism()?;
-    println!("\nBuyers: {}. Runs: {}. Cores: {cores}. Each figure is a median.\n\n{table}", args.buyers, args.runs);
-    Ok(())
+        done = args.run() => done,
+    }
+}
+
+impl Args {
+    async fn run(&self) -> anyhow::Result<()> {
+        let table = match self {
+            Self { shops: true, .. } => return shops::measure().await,
+            Self { scale: true, .. } => return scale::measure().await,
+            Self { draw: true, .. } => return draw::measure().await,
+            _ => measure(self).await?,
+        };
+        let cores = std::thread::available_parallelism()?;
+        println!("\nBuyers: {}. Runs: {}. Cores: {cores}. Each figure is a median.\n\n{table}", self.buyers, self.runs);
+        self.chart.iter().try_for_each(|file| Ok(std::fs::write(file, chart::draw(&table))?))
+    }
 }
 
 /// The sides take turns, so that a machine whose speed drifts treats them alike.

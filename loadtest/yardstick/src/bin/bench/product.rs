@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use deadpool_redis::redis;
 use devstack::{Process, Server, Stack, free_port};
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -37,7 +38,7 @@ pub struct Product<'a> {
     dir: &'a Path,
     addr: SocketAddr,
     stack: Stack,
-    admin: String,
+    pub admin: String,
 }
 
 pub async fn measure(dir: &Path, buyers: u64, table: &mut Table) -> anyhow::Result<()> {
@@ -56,10 +57,30 @@ impl<'a> Product<'a> {
         let stack = Stack { mysql: start_mysql(dir)?, redis: Server::redis(dir)?, rabbitmq: Server::rabbitmq(dir)? };
         let addr = (Ipv4Addr::LOCALHOST, free_port()?).into();
         let mut product = Self { server: None, dir, addr, stack, admin: String::new() };
-        product.server = Some(Process::spawn(product.command(&["serve"])?, &dir.join(LOG), Some(product.port()))?);
-        product.wait_for("/readyz", "").await?;
+        product.serve().await?;
         product.admin = product.sign_in_admin().await?;
         Ok(product)
+    }
+
+    pub async fn serve(&mut self) -> anyhow::Result<()> {
+        self.server = Some(Process::spawn(self.command(&["serve"])?, &self.dir.join(LOG), Some(self.port()))?);
+        self.wait_for("/readyz", "").await
+    }
+
+    pub fn stop(&mut self) {
+        self.server = None;
+    }
+
+    /// Returns when `target`, which needs a gate, answers again.
+    pub async fn empty_redis(&self, target: &str, token: &str) -> anyhow::Result<()> {
+        redis::cmd("FLUSHALL").exec(&mut redis::Client::open(self.stack.redis.url())?)?;
+        // A node believes its last look at a gate for a quarter of a second.
+        sleep(Duration::from_millis(300)).await;
+        self.wait_for(target, token).await
+    }
+
+    pub fn client(&self) -> Client {
+        Client::new(self.addr)
     }
 
     pub fn port(&self) -> u16 {
@@ -95,6 +116,15 @@ impl<'a> Product<'a> {
         target.poll(&plenty, table).await?;
         target.sold_out(&scarce, table).await?;
         table.add(Figure::PeakMemory, Side::Seckill, self.peak_memory_bytes()[0] as f64 / 1e6);
+
+        let (steady, _) = self.open_sales("steady", 1, buyers / 4, buyers / 4).await?;
+        target.steady(&steady, table).await?;
+        for (figure, protocol) in
+            [(Figure::BearerOrders, "bearer"), (Figure::CookieOrders, "cookie"), (Figure::ClassicOrders, "classic")]
+        {
+            let (sale, _) = self.open_sales(protocol, 1, buyers / 2, buyers / 2).await?;
+            table.add(figure, Side::Seckill, target.rush_with(&sale, &["--protocol", protocol]).await?.orders_per_s);
+        }
 
         let (page, json) = (format!("/sales/{}", scarce.id), format!("/api/sales/{}", scarce.id));
         for (figure, path) in [(Figure::SalePage, &*page), (Figure::ListPage, "/"), (Figure::SaleJson, &json)] {
@@ -149,7 +179,7 @@ impl<'a> Product<'a> {
     }
 
     pub async fn get(&self, target: &str) -> Vec<u8> {
-        Client::new(self.addr).call("GET", target, "").await.1.into()
+        self.client().call("GET", target, "").await.1.into()
     }
 
     /// Makes sales of `stock` each, and a new crowd for them. Also returns how long the crowd took.
@@ -181,7 +211,7 @@ impl<'a> Product<'a> {
 
     /// The median time from asking for a path to knowing the order's id.
     async fn lone_buyer_millis(&self, sale: &Sale) -> anyhow::Result<f64> {
-        let mut client = Client::new(self.addr);
+        let mut client = self.client();
         let base = format!("/api/sales/{}", sale.id);
         let mut millis = Vec::new();
         for token in fs::read_to_string(&sale.tokens)?.lines() {
@@ -214,7 +244,7 @@ impl<'a> Product<'a> {
     async fn expiry_seconds(&self, sale: &Sale) -> anyhow::Result<f64> {
         let db = self.database().await?;
         sqlx::query("UPDATE deadlines SET pay_by = NOW(6) WHERE sale_id = ?").bind(sale.id).execute(&db).await?;
-        let (mut client, start, target) = (Client::new(self.addr), Instant::now(), format!("/api/sales/{}", sale.id));
+        let (mut client, start, target) = (self.client(), Instant::now(), format!("/api/sales/{}", sale.id));
         while expect(client.call("GET", &target, "").await, 200, "available")? != sale.stock.to_string() {
             ensure!(start.elapsed() < EXPIRY_TIMEOUT, "the units did not come back");
             sleep(Duration::from_millis(50)).await;
@@ -223,18 +253,18 @@ impl<'a> Product<'a> {
     }
 
     async fn create(&self, target: &str, token: Option<&str>, body: Value, name: &str) -> anyhow::Result<String> {
-        expect(Client::new(self.addr).post(target, token, &body).await, 201, name).context(format!("POST {target}"))
+        expect(self.client().json("POST", target, token, &body).await, 201, name).context(format!("POST {target}"))
     }
 
-    async fn wait_for(&self, target: &str, token: &str) -> anyhow::Result<()> {
-        let (mut client, deadline) = (Client::new(self.addr), Instant::now() + READY_TIMEOUT);
+    pub async fn wait_for(&self, target: &str, token: &str) -> anyhow::Result<()> {
+        let (mut client, deadline) = (self.client(), Instant::now() + READY_TIMEOUT);
         loop {
             let (status, body) = client.call("GET", target, token).await;
             if status == 200 {
                 return Ok(());
             }
             ensure!(Instant::now() < deadline, "GET {target} still answers {status} {}", String::from_utf8_lossy(body));
-            sleep(Duration::from_millis(200)).await;
+            sleep(Duration::from_millis(50)).await;
         }
     }
 }

@@ -37,6 +37,11 @@ pub enum Figure {
     MysqlCpu,
     RedisCpu,
     RabbitmqCpu,
+    SteadyP50,
+    SteadyP99,
+    BearerOrders,
+    CookieOrders,
+    ClassicOrders,
     ScarceAnswers,
     Polls,
     SoldOutAnswers,
@@ -51,7 +56,7 @@ pub enum Figure {
 }
 
 impl Figure {
-    fn label_and_decimals(self) -> (&'static str, usize) {
+    pub fn label_and_decimals(self) -> (&'static str, usize) {
         match self {
             Self::Orders => ("Orders a second, end to end", 0),
             Self::Accepted => ("Buys accepted a second", 0),
@@ -61,6 +66,11 @@ impl Figure {
             Self::MysqlCpu => ("- in MySQL", 1),
             Self::RedisCpu => ("- in Redis", 1),
             Self::RabbitmqCpu => ("- in RabbitMQ", 1),
+            Self::SteadyP50 => ("At 5,000 arrivals a second: median, ms", 1),
+            Self::SteadyP99 => ("At 5,000 arrivals a second: p99, ms", 1),
+            Self::BearerOrders => ("Orders a second, half the crowd: Bearer", 0),
+            Self::CookieOrders => ("- with the cookie", 0),
+            Self::ClassicOrders => ("- in the classic protocol", 0),
             Self::ScarceAnswers => ("Scarce sale, buyers answered a second", 0),
             Self::Polls => ("Result polls a second", 0),
             Self::SoldOutAnswers => ("Sold-out answers a second", 0),
@@ -85,8 +95,12 @@ impl Table {
     /// Also reports the sample at once, which shows progress and the spread between runs.
     pub fn add(&mut self, figure: Figure, side: Side, value: f64) {
         let (label, decimals) = figure.label_and_decimals();
-        eprintln!("  {:<8} {label:<38} {value:>9.decimals$}", side.name());
+        eprintln!("  {:<8} {label:<40} {value:>9.decimals$}", side.name());
         self.samples.entry(figure).or_default().entry(side).or_default().push(value);
+    }
+
+    pub fn median(&self, figure: Figure, side: Side) -> Option<f64> {
+        median(self.samples.get(&figure)?.get(&side)?)
     }
 
     /// The heading, then a row per figure. Sides that were not measured have no column.
@@ -97,9 +111,9 @@ impl Table {
         heading.extend(sides.iter().map(|side| side.name().to_owned()));
         heading.extend(rivals.clone().map(|side| format!("seckill/{}", side.name())));
         let mut rows = vec![heading];
-        for (figure, by_side) in &self.samples {
+        for &figure in self.samples.keys() {
             let (label, decimals) = figure.label_and_decimals();
-            let value = |side: &Side| median(by_side.get(side)?);
+            let value = |side: &Side| self.median(figure, *side);
             let ratio = |side: &Side| Some(value(&Side::Seckill)? / value(side)?);
             let values = sides.iter().map(|side| value(side).map(|value| format!("{value:.decimals$}")));
             let ratios = rivals.clone().map(|side| ratio(side).map(|ratio| format!("{ratio:.2}")));

@@ -1,9 +1,12 @@
 //! A lean load driver for the sale API. It prints one JSON object.
 
+mod protocol;
+
 use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, HashSet},
     net::SocketAddr,
+    num::NonZeroU32,
     path::PathBuf,
     rc::Rc,
     time::{Duration, Instant},
@@ -14,9 +17,11 @@ use clap::{Parser, Subcommand};
 use serde_json::{Value, json};
 use tokio::{
     task::{JoinSet, LocalSet},
-    time::sleep,
+    time::{sleep, sleep_until},
 };
-use yardstick::{Client, field};
+use yardstick::Client;
+
+use crate::protocol::{Protocol, refusal};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -36,6 +41,11 @@ struct Args {
     /// The run stops after this long, finished or not.
     #[arg(long, default_value_t = 120)]
     seconds: u64,
+    #[arg(long, global = true, default_value = "bearer")]
+    protocol: Protocol,
+    /// Buyers arrive this many a second, however slowly they are answered, and are timed from their arrival.
+    #[arg(long, global = true)]
+    rate: Option<NonZeroU32>,
     #[command(subcommand)]
     mode: Mode,
 }
@@ -63,6 +73,7 @@ enum Mode {
 struct Run {
     args: Args,
     tokens: Vec<String>,
+    began: Instant,
     deadline: Instant,
     next: Cell<usize>,
     tally: RefCell<Tally>,
@@ -84,8 +95,8 @@ impl Run {
         (index < count && Instant::now() < self.deadline).then_some(index)
     }
 
-    fn record(&self, step: &str, status: u16, body: &[u8], since: Instant) {
-        let code = if status >= 400 { field(body, "code") } else { String::new() };
+    fn record(&self, step: &str, status: u16, word: &str, since: Instant) {
+        let code = if status >= 400 { word } else { "" };
         let mut tally = self.tally.borrow_mut();
         *tally.answers.entry(format!("{step} {status} {code}").trim_end().into()).or_default() += 1;
         tally.micros.push(since.elapsed().as_micros() as u32);
@@ -98,25 +109,31 @@ impl Run {
         let mut clients = JoinSet::new();
         for &addr in self.args.addr.iter().cycle().take(self.args.connections) {
             let run = self.clone();
-            let client = Client::new(addr);
+            let client = self.args.protocol.client(addr);
             clients.spawn_local(async move { work(&run, client).await });
         }
         clients.join_all().await;
         start.elapsed().as_secs_f64()
     }
 
+    /// In the past if every connection was busy then.
+    async fn arrival(&self, buyer: usize) -> Instant {
+        let Some(rate) = self.args.rate else { return Instant::now() };
+        let due = self.began + Duration::from_secs(buyer as u64) / rate.get();
+        sleep_until(due.into()).await;
+        due
+    }
+
     async fn buy(&self, mut client: Client, sale_of: impl Fn(usize) -> u64) {
         while let Some(buyer) = self.take(self.tokens.len()) {
-            let sale = sale_of(buyer);
-            let (token, start) = (&self.tokens[buyer], Instant::now());
-            let (status, body) = client.call("GET", &format!("/api/sales/{sale}/path"), token).await;
+            let (sale, token, start) = (sale_of(buyer), &self.tokens[buyer], self.arrival(buyer).await);
+            let (status, path) = self.args.protocol.path(&mut client, sale, token).await;
             if status != 200 {
-                self.record("path", status, body, start);
+                self.record("path", status, &path, start);
                 continue;
             }
-            let target = format!("/api/sales/{sale}/buy/{}", field(body, "path"));
-            let (status, body) = client.call("POST", &target, token).await;
-            self.record("buy", status, body, start);
+            let (status, code) = self.args.protocol.buy(&mut client, sale, &path, token).await;
+            self.record("buy", status, &code, start);
             if matches!(status, 0 | 202 | 500..) {
                 self.tally.borrow_mut().hopeful.push((buyer, status == 202));
             }
@@ -127,14 +144,14 @@ impl Run {
         let count = self.tally.borrow().hopeful.len();
         while let Some(index) = self.take(count) {
             let (buyer, accepted) = self.tally.borrow().hopeful[index];
-            let target = format!("/api/sales/{}/result", sale_of(buyer));
             while Instant::now() < self.deadline {
-                let (status, body) = client.call("GET", &target, &self.tokens[buyer]).await;
-                let result = if status == 401 { "signed_out".into() } else { field(body, "status") };
+                let (status, word, order) =
+                    self.args.protocol.result(&mut client, sale_of(buyer), &self.tokens[buyer]).await;
+                let result = if status == 401 { "signed_out" } else { &word };
                 if matches!(status, 200 | 401) && result != "queued" {
                     let mut tally = self.tally.borrow_mut();
                     if result == "ordered" {
-                        tally.orders.insert(field(body, "order_id"));
+                        tally.orders.insert(order);
                     }
                     let told = if accepted { "accepted" } else { "unanswered" };
                     *tally.results.entry(format!("{told} {result}")).or_default() += 1;
@@ -150,8 +167,8 @@ impl Run {
         let count = rounds.map_or(usize::MAX, |rounds| rounds.saturating_mul(self.tokens.len()));
         while let Some(index) = self.take(count) {
             let start = Instant::now();
-            let (status, body) = client.call(method, target, &self.tokens[index % self.tokens.len()]).await;
-            self.record("get", status, body, start);
+            let answer = client.call(method, target, &self.tokens[index % self.tokens.len()]).await;
+            self.record("get", answer.0, &refusal(answer), start);
         }
     }
 
@@ -191,8 +208,9 @@ async fn main() -> anyhow::Result<()> {
     ensure!(args.addr.iter().all(|addr| addr.ip().is_loopback()), "only loopback servers are driven");
     let tokens: Vec<String> = std::fs::read_to_string(&args.tokens)?.lines().map(String::from).collect();
     ensure!(!tokens.is_empty(), "{} holds no token", args.tokens.display());
-    let deadline = Instant::now() + Duration::from_secs(args.seconds);
-    let run = Rc::new(Run { args, tokens, deadline, next: Cell::new(0), tally: RefCell::default() });
+    let began = Instant::now();
+    let deadline = began + Duration::from_secs(args.seconds);
+    let run = Rc::new(Run { args, tokens, began, deadline, next: Cell::new(0), tally: RefCell::default() });
     println!("{}", LocalSet::new().run_until(run.report()).await);
     Ok(())
 }
