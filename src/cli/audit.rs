@@ -2,6 +2,7 @@
 
 use anyhow::ensure;
 use clap::Args;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -13,6 +14,9 @@ use crate::{
     domain::SaleId,
     shop::{self, Endpoint, Ledger},
 };
+
+/// Each holds a connection, and a pool has at least this many.
+const SALES_AT_ONCE: usize = 4;
 
 #[derive(Args)]
 pub struct Audit {
@@ -34,16 +38,17 @@ impl Audit {
         let ledger = Ledger::new(store, gate);
         let sales = ledger.sale_ids().await?;
         let (mut unbalanced, mut at_rest) = (Vec::new(), true);
-        for &sale in &sales {
-            let audit = ledger.audit(sale).await?;
+        let mut audits = stream::iter(&sales).map(|&sale| ledger.audit(sale)).buffered(SALES_AT_ONCE);
+        while let Some(audit) = audits.try_next().await? {
             at_rest &= audit.at_rest;
             if !report(&audit) {
-                unbalanced.push(sale);
+                unbalanced.push(audit.sale_id);
             }
         }
         if let Some(amqp_url) = self.amqp_url.filter(|_| self.repair && !unbalanced.is_empty()) {
             unbalanced =
-                repair(&Servers { stores: self.stores, amqp_url }, self.webhooks.endpoint()?, &unbalanced).await?;
+                repair(&ledger, &Servers { stores: self.stores, amqp_url }, self.webhooks.endpoint()?, &unbalanced)
+                    .await?;
         }
         ensure!(unbalanced.is_empty(), "{} of {} sales do not balance", unbalanced.len(), sales.len());
         println!(
@@ -55,9 +60,14 @@ impl Audit {
 }
 
 /// Returns the sales that still do not balance.
-async fn repair(servers: &Servers, receiver: Option<Endpoint>, sales: &[SaleId]) -> anyhow::Result<Vec<SaleId>> {
+async fn repair(
+    ledger: &Ledger,
+    servers: &Servers,
+    receiver: Option<Endpoint>,
+    sales: &[SaleId],
+) -> anyhow::Result<Vec<SaleId>> {
     let (backend, _) = connect::backend(servers, Patience::None).await?;
-    let (ledger, stopping) = (backend.ledger(receiver.is_some()), CancellationToken::new());
+    let stopping = CancellationToken::new();
     // Rebuilding is a worker's job, and there may be no other.
     let worker = tokio::spawn(backend.work(receiver, stopping.clone()));
     let mut unbalanced = Vec::new();

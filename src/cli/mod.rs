@@ -20,7 +20,8 @@ mod settings;
 
 use std::{io::IsTerminal, num::NonZeroUsize, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::{Generator, Shell};
 use tracing_subscriber::{EnvFilter, filter::LevelFilter};
 
 use self::connect::Patience;
@@ -72,6 +73,8 @@ enum Command {
     /// Manage the cache
     #[command(subcommand)]
     Cache(cache::Cache),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -118,8 +121,15 @@ impl Command {
             Self::Draw(draw) => draw.run(),
             Self::Feed(feed) => feed.run().await,
             Self::Cache(cache) => cache.run().await,
+            Self::Completions { shell } => Ok(shell.try_generate(&completable(), &mut std::io::stdout())?),
         }
     }
+}
+
+fn completable() -> clap::Command {
+    let mut command = Cli::command().bin_name("seckill");
+    command.build();
+    command
 }
 
 fn start_logging(level: &str) {

@@ -1,8 +1,8 @@
 //! The worker's decision: which reservations become orders.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::RangeInclusive};
 
-use super::{AccountId, Batch, BatchId, Book, BuyerState, NewOrder, Outcome, Rejection, Shortage, Units};
+use super::{AccountId, Batch, BatchId, Book, BuyerState, NewOrder, OrderId, Outcome, Rejection, Shortage, Units};
 
 /// What the ledger already holds for the buyers of some batches.
 #[derive(Clone, Default)]
@@ -35,6 +35,11 @@ impl Settlement {
             }
         }
         settled
+    }
+
+    /// The new orders' ids follow each other.
+    pub fn order_ids(&self) -> Option<RangeInclusive<OrderId>> {
+        Some(self.orders.first()?.id..=self.orders.last()?.id)
     }
 
     fn take(&mut self, batch: &Batch, buyer_id: AccountId, quantity: Units, prior: &mut Prior) -> BuyerState {

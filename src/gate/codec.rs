@@ -5,7 +5,8 @@ use time::OffsetDateTime;
 
 use super::{Head, News, Verdict};
 use crate::domain::{
-    Batch, BatchId, BuyerState, Mode, Money, OrderId, Refusal, Rules, SaleId, Shortage, Terms, Units, unix_ms,
+    AccountId, Batch, BatchId, BuyerState, Mode, Money, OrderId, Outcome, Refusal, Rules, SaleId, Shortage, Terms,
+    Units, unix_ms,
 };
 
 const NO_TIME: i64 = -1;
@@ -120,10 +121,24 @@ pub fn state_text(state: BuyerState) -> Option<String> {
     }
 }
 
+pub fn news_of_orders(sale: SaleId, outcomes: &[Outcome]) -> String {
+    let order = |&(buyer, state): &Outcome| match state {
+        BuyerState::Ordered { order, .. } => Some((buyer, order.0)),
+        _ => None,
+    };
+    let orders: Vec<(AccountId, u64)> = outcomes.iter().filter_map(order).collect();
+    format!("ordered {}", serde_json::to_string(&(sale, orders)).expect("numbers are plain data"))
+}
+
 pub fn news(message: &[u8]) -> Option<News<'_>> {
     match str::from_utf8(message).ok()?.split_once(' ')? {
         ("changed", sale) => Some(News::Changed(SaleId(sale.parse().ok()?))),
         ("settled", sale) => Some(News::Settled(SaleId(sale.parse().ok()?))),
+        ("ordered", orders) => {
+            serde_json::from_str(orders).ok().map(|(sale, orders): (SaleId, Vec<(AccountId, u64)>)| {
+                News::Ordered(sale, orders.into_iter().map(|(buyer, order)| (buyer, OrderId(order))).collect())
+            })
+        }
         ("signed-in", names) => Some(News::SignedIn(names)),
         _ => None,
     }

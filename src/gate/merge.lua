@@ -1,8 +1,9 @@
 -- Brings what the ledger says into the gate. Safe in any order and any number of times.
 -- ARGV: the channel and the sale; the range (from, to] of sequence numbers that this completes; the terms' version
--- and their values; the number of settled batches and their ids; then a buyer and a state for each outcome.
+-- and their values; news of the orders, or nothing; the number of settled batches and their ids; then a buyer and a state
+-- for each outcome.
 local channel, sale, from, to, version = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
-local first_settled = 7 + #TERMS
+local news, first_settled = ARGV[6 + #TERMS], 8 + #TERMS
 local first_outcome = first_settled + ARGV[first_settled - 1]
 
 local settled = first_outcome > first_settled
@@ -19,7 +20,7 @@ if version > tonumber(stored[2]) then
     set_terms(5)
 end
 
-local ORDERED, QUEUED = string.byte('oq', 1, 2)
+local find, ORDERED, QUEUED = string.find, string.byte('oq', 1, 2)
 local function units(state) return state and tonumber(string.match(state, '%d+')) or 0 end
 local function attempt(state) return string.match(state, '%d+$') end
 
@@ -30,17 +31,22 @@ local function rises(old, new)
     return string.byte(new) == ORDERED or (string.byte(old) == QUEUED and attempt(old) == attempt(new))
 end
 
-local moved = 0
+local moved, last_old, fulfilled = 0, false, false
 for first = first_outcome, #ARGV, 2000 do
-    local buyers, writes, written = {}, {}, {}
-    for i = first, math.min(first + 1998, #ARGV), 2 do buyers[#buyers + 1] = ARGV[i] end
+    local buyers, writes, written, n = {}, {}, {}, 0
+    for i = 1, math.min(1000, (#ARGV - first + 1) / 2) do buyers[i] = ARGV[first + 2 * i - 2] end
     local states = redis.call('HMGET', gate, unpack(buyers))
-    for i, buyer in ipairs(buyers) do
+    for i = 1, #buyers do
+        local buyer = buyers[i]
         local old, new = written[buyer] or states[i], ARGV[first + 2 * i - 1]
-        if rises(old, new) then
-            moved = moved + units(new) - units(old)
-            local n = #writes
-            written[buyer], writes[n + 1], writes[n + 2] = new, buyer, new
+        -- Nearly always a batch's buyers share one state and get just their units, which takes no parsing to see.
+        if old ~= last_old then
+            last_old, fulfilled = old, old and string.byte(old) == QUEUED and 'o' .. units(old) .. ':'
+        end
+        local is_usual = fulfilled and find(new, fulfilled, 1, true) == 1
+        if is_usual or rises(old, new) then
+            if not is_usual then moved = moved + units(new) - units(old) end
+            written[buyer], writes[n + 1], writes[n + 2], n = new, buyer, new, n + 2
         end
     end
     if #writes > 0 then redis.call('HSET', gate, unpack(writes)) end
@@ -57,4 +63,5 @@ elseif to > seq and from <= seq then
     while redis.call('HDEL', gate, 'ahead:' .. (to + 1)) == 1 do to = to + 1 end
     redis.call('HSET', gate, 'seq', to)
 end
+if news ~= '' then redis.call('PUBLISH', channel, news) end
 redis.call('PUBLISH', channel, ((changed or moved ~= 0) and 'changed ' or 'settled ') .. sale)

@@ -12,7 +12,7 @@ use redis_link::{
 use time::OffsetDateTime;
 pub use upkeep::{Merge, Shutting};
 
-use crate::domain::{AccountId, Batch, BatchId, BuyerState, Money, Rate, Refusal, SaleId, Terms, Units};
+use crate::domain::{AccountId, Batch, BatchId, BuyerState, Money, OrderId, Rate, Refusal, SaleId, Terms, Units};
 
 const REFUSALS_LIFETIME_S: u32 = 7 * 86_400;
 
@@ -71,6 +71,8 @@ pub struct Reserved {
 }
 
 pub enum News<'a> {
+    /// These buyers have these orders, which spares their polls a read.
+    Ordered(SaleId, Vec<(AccountId, OrderId)>),
     /// Some buyers' results changed.
     Settled(SaleId),
     /// So may have the terms, or whether units are left.

@@ -19,11 +19,16 @@ for i = 1, count do buyers[i] = ARGV[2 * i + 3] end
 local states = redis.call('HMGET', gate, unpack(buyers))
 
 local REJECTED, before = string.byte('r'), left
-local verdicts, taken, writes, entries = {}, {}, {}, {}
+local verdicts, taken, writes, entries, n = {}, {}, {}, {}, 0
+-- Most buyers want what the one before them did, and joining strings is slow.
+local wanted, quantity, queued
 most = tonumber(most)
-for i, buyer in ipairs(buyers) do
-    local wanted = ARGV[2 * i + 4]
-    local quantity, state = tonumber(wanted), states[i]
+for i = 1, count do
+    local buyer, state = buyers[i], states[i]
+    if ARGV[2 * i + 4] ~= wanted then
+        wanted = ARGV[2 * i + 4]
+        quantity, queued = tonumber(wanted), 'q' .. wanted .. ':' .. batch
+    end
     if taken[buyer] or (state and string.byte(state) ~= REJECTED) then
         verdicts[i] = 'B'
     elseif quantity > most then
@@ -32,12 +37,12 @@ for i, buyer in ipairs(buyers) do
         verdicts[i] = left > 0 and 'L' or 'S'
     else
         verdicts[i], taken[buyer], left = 'A', true, left - quantity
-        local n = #entries + 1
-        writes[2 * n - 1], writes[2 * n] = buyer, 'q' .. wanted .. ':' .. batch
+        n = n + 1
+        writes[2 * n - 1], writes[2 * n] = buyer, queued
         entries[n] = buyer .. ',' .. wanted
     end
 end
-if #entries == 0 then return { table.concat(verdicts), left, false } end
+if n == 0 then return { table.concat(verdicts), left, false } end
 
 local entry = string.format('{"id":%s,"sale":%s,"price":%s,"reserved_at_ms":%.0f,"buyers":[[', batch, sale, price, now)
     .. table.concat(entries, '],[') .. ']]}'

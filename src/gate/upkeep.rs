@@ -30,6 +30,7 @@ impl Gate {
         let mut script = self.on(book.sale.id, script!("merge.lua"));
         script.arg(&*self.channel).arg(book.sale.id.0).arg(completes_after).arg(book.seq).arg(2 * book.seq);
         codec::push_terms(&mut script, &book.sale.terms, book.shut_until());
+        script.arg(if settled.is_empty() { String::new() } else { codec::news_of_orders(book.sale.id, outcomes) });
         script.arg(settled.len());
         for batch in settled {
             script.arg(batch.0);

@@ -4,7 +4,7 @@ use std::{net::IpAddr, time::Duration};
 
 use futures_util::future::{join_all, try_join_all};
 
-use super::{Error, Limiter, Result, Sessions, Subject, Token, ledger::retrying, passwords::Passwords, sessions};
+use super::{Error, Limiter, Result, Sessions, Subject, Token, passwords::Passwords, sessions, transaction::retrying};
 use crate::{
     domain::{Account, AccountId, ExternalId, Identity, Invalid, Login, Page, Password, Rate, Role},
     gate::Gate,

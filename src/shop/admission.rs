@@ -23,12 +23,9 @@ pub struct Admission {
 
 impl Admission {
     pub fn new(store: Store, key: [u8; 32]) -> Self {
-        let ages = Batcher::new("account_ages", move |moment, buyers: Vec<AccountId>| {
-            let store = store.clone();
-            async move {
-                let old = store.accounts.made_before(&buyers, moment).await?;
-                Ok(buyers.iter().map(|buyer| old.contains(buyer)).collect())
-            }
+        let ages = Batcher::new("account_ages", store, async |store: Store, moment, buyers: Vec<AccountId>| {
+            let old = store.accounts.made_before(&buyers, moment).await?;
+            Ok(buyers.iter().map(|buyer| old.contains(buyer)).collect())
         });
         Self { key: blake3::derive_key("seckill challenge", &key), ages }
     }

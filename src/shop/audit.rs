@@ -65,10 +65,11 @@ impl Ledger {
     /// `None` while buyers are changing the sale: an audit reads every order, and they need the servers more.
     pub async fn audit_in_a_lull(&self, sale: SaleId) -> Result<Option<Audit>> {
         let progress = async || Result::<_>::Ok(self.gate.head(sale).await?.map(|head| (head.seq, head.held)));
-        let before = progress().await?;
-        sleep(PAUSE).await;
-        if progress().await? != before {
-            return Ok(None);
+        if let before @ Some(_) = progress().await? {
+            sleep(PAUSE).await;
+            if progress().await? != before {
+                return Ok(None);
+            }
         }
         Ok(Some(self.audit(sale).await?).filter(|audit| audit.at_rest || !audit.balanced))
     }
@@ -105,10 +106,11 @@ impl Ledger {
         loop {
             let after = orders.last().map(|order| order.id);
             let more = self.store.orders.changed_in(&mut tx, sale, 0, after, ORDERS_PER_QUERY).await?;
-            if more.is_empty() {
+            let is_last = more.len() < ORDERS_PER_QUERY;
+            orders.extend(more);
+            if is_last {
                 return Ok((book, orders));
             }
-            orders.extend(more);
         }
     }
 

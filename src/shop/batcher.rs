@@ -35,8 +35,12 @@ impl<K, I, O> Clone for Batcher<K, I, O> {
 }
 
 impl<K: Hash + Eq + Copy + Send + 'static, I: Send + 'static, O: Send + 'static> Batcher<K, I, O> {
-    /// `handle` gives one output for each input, in their order. Its error goes to all of them.
-    pub fn new<Handling>(name: &'static str, handle: impl Fn(K, Vec<I>) -> Handling + Send + 'static) -> Self
+    /// `handle` gets a copy of `tools`, and gives one output for each input, in their order. Its error goes to all of them.
+    pub fn new<Tools: Clone + Send + 'static, Handling>(
+        name: &'static str,
+        tools: Tools,
+        handle: impl Fn(Tools, K, Vec<I>) -> Handling + Send + 'static,
+    ) -> Self
     where
         Handling: Future<Output = Result<Vec<O>>> + Send + 'static,
     {
@@ -62,7 +66,7 @@ impl<K: Hash + Eq + Copy + Send + 'static, I: Send + 'static, O: Send + 'static>
                         continue;
                     }
                     sizes.record(inputs.len() as f64);
-                    batches.push(answer(handle(key, inputs), replies, flight.clone()));
+                    batches.push(answer(handle(tools.clone(), key, inputs), replies, flight.clone()));
                 }
                 let _ = timeout(PATIENCE, tokio::spawn(timeout(BATCH_TIMEOUT, join_all(batches)))).await;
             }
@@ -104,7 +108,7 @@ mod tests {
 
     #[tokio::test]
     async fn concurrent_calls_share_batches_by_key_and_get_their_own_answers() {
-        let batcher = Batcher::new("test", async |key: u32, inputs: Vec<u32>| match key {
+        let batcher = Batcher::new("test", (), async |(), key: u32, inputs: Vec<u32>| match key {
             0 => Err(Error::NotFound),
             _ => Ok(inputs.iter().map(|input| (key * input, inputs.len())).collect()),
         });
@@ -116,7 +120,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_stuck_key_is_soon_refused_at_once_holds_up_no_other_and_recovers() {
-        let batcher = Batcher::new("test", async |stuck: bool, inputs: Vec<u8>| {
+        let batcher = Batcher::new("test", (), async |(), stuck: bool, inputs: Vec<u8>| {
             if stuck {
                 std::future::pending::<()>().await;
             }

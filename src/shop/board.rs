@@ -12,7 +12,7 @@ use time::OffsetDateTime;
 
 use super::{Error, Result, batcher::Batcher};
 use crate::{
-    domain::{Mode, SaleId, SaleState, Terms, Units},
+    domain::{Mode, Sale, SaleId, SaleState, Terms, Units},
     gate::Gate,
     store::Store,
 };
@@ -61,6 +61,11 @@ struct Sighting {
 }
 
 impl View {
+    pub fn of_retired(sale: &Sale) -> Option<Self> {
+        let available = sale.leftover?;
+        Some(Self { terms: sale.terms, available, now: OffsetDateTime::now_utc(), gate: GateState::Retired })
+    }
+
     pub fn state(&self) -> SaleState {
         self.terms.state(self.available, self.now)
     }
@@ -73,24 +78,7 @@ impl Board {
             generation: AtomicU64::new(0),
             stripes: std::array::from_fn(|_| AtomicU64::new(0)),
         });
-        let looks = Batcher::new("views", {
-            let seen = seen.clone();
-            move |sale, callers: Vec<()>| {
-                let (seen, store, gate) = (seen.clone(), store.clone(), gate.clone());
-                async move {
-                    let view = match seen.fresh(sale) {
-                        Some(view) => view,
-                        None => {
-                            let generation = seen.stripe(sale).load(SeqCst);
-                            let view = look(&store, &gate, sale).await?;
-                            seen.sales.insert(sale, Sighting { view, at: Instant::now(), generation });
-                            view
-                        }
-                    };
-                    Ok(vec![view; callers.len()])
-                }
-            }
-        });
+        let looks = Batcher::new("views", (seen.clone(), store, gate), refresh);
         Self { seen, looks }
     }
 
@@ -130,25 +118,38 @@ impl Seen {
     }
 }
 
+async fn refresh(
+    (seen, store, gate): (Arc<Seen>, Store, Gate),
+    sale: SaleId,
+    callers: Vec<()>,
+) -> Result<Vec<Option<View>>> {
+    let view = match seen.fresh(sale) {
+        Some(view) => view,
+        None => {
+            let generation = seen.stripe(sale).load(SeqCst);
+            let view = look(&store, &gate, sale).await?;
+            seen.sales.insert(sale, Sighting { view, at: Instant::now(), generation });
+            view
+        }
+    };
+    Ok(vec![view; callers.len()])
+}
+
 async fn look(store: &Store, gate: &Gate, id: SaleId) -> Result<Option<View>> {
     if let Ok(Some(head)) = gate.head(id).await.map_err(Error::from) {
         let available = for_sale(head.terms, head.terms.stock - head.held, head.is_shut);
         return Ok(Some(View { terms: head.terms, available, now: head.now, gate: GateState::Open }));
     }
     let Some(sale) = store.sales.get(id).await? else { return Ok(None) };
-    let now = OffsetDateTime::now_utc();
-    Ok(match sale.leftover {
-        Some(available) => Some(View { terms: sale.terms, available, now, gate: GateState::Retired }),
-        None => {
-            let book = store.sales.book(id).await?;
-            book.map(|book| View {
-                terms: book.sale.terms,
-                available: for_sale(book.sale.terms, book.available(), book.has_line()),
-                now,
-                gate: GateState::Closed,
-            })
-        }
-    })
+    if let Some(view) = View::of_retired(&sale) {
+        return Ok(Some(view));
+    }
+    Ok(store.sales.book(id).await?.map(|book| View {
+        terms: book.sale.terms,
+        available: for_sale(book.sale.terms, book.available(), book.has_line()),
+        now: OffsetDateTime::now_utc(),
+        gate: GateState::Closed,
+    }))
 }
 
 /// A race whose free units belong to its waitlist is sold out.

@@ -5,7 +5,11 @@ use std::collections::HashMap;
 use futures_util::future::try_join_all;
 use time::OffsetDateTime;
 
-use super::{Error, Ledger, Result, board::Board, detached, ledger::TRANSACTION_TIMEOUT};
+use super::{
+    Error, Ledger, Result,
+    board::{Board, View},
+    transaction::{self, detached},
+};
 use crate::{
     domain::{
         DrawSecrets, Goods, GoodsId, Invalid, Mode, Money, Page, Sale, SaleId, SaleState, Terms, TermsChange, Units,
@@ -157,10 +161,13 @@ impl Catalogue {
     }
 
     async fn listing(&self, sale: &Sale, goods: Option<Goods>) -> Result<Listing> {
-        let (view, goods) = (self.board.view(sale.id).await?, goods.ok_or(Error::NotFound)?);
+        let view = match View::of_retired(sale) {
+            Some(view) => view,
+            None => self.board.view(sale.id).await?,
+        };
         Ok(Listing {
             id: sale.id,
-            goods,
+            goods: goods.ok_or(Error::NotFound)?,
             terms: view.terms,
             pay_within_seconds: sale.pay_within_seconds,
             commitment: sale.commitment.clone(),
@@ -197,7 +204,7 @@ impl Catalogue {
 
     pub async fn change_sale(&self, id: SaleId, change: TermsChange) -> Result<Listing> {
         let ledger = self.ledger.clone();
-        detached(async move { tokio::time::timeout(TRANSACTION_TIMEOUT, ledger.amend(id, change)).await? }).await?;
+        detached(async move { tokio::time::timeout(transaction::TIMEOUT, ledger.amend(id, change)).await? }).await?;
         self.board.invalidate(id);
         self.sale(id).await
     }

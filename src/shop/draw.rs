@@ -2,15 +2,14 @@
 
 use tokio::task::spawn_blocking;
 
-use super::{Error, Ledger, Result, error::outage, ledger::retrying};
+use super::{Error, Ledger, Result, error::outage, transaction::retrying};
 use crate::domain::{AccountId, DrawRecord, DrawStage, Refusal, SaleId, Units};
 
 impl Ledger {
     /// Their pseudonyms. The sale's lock puts the commit on one side of the freeze or the other.
     pub(super) async fn enter(&self, sale: SaleId, buyers: &[AccountId]) -> Result<Vec<String>> {
         retrying(|| async move {
-            let (draws, mut tx) = (&self.store.draws, self.store.begin().await?);
-            let book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+            let (draws, (mut tx, book)) = (&self.store.draws, self.lock(sale).await?);
             let refusal = match book.draw_stage {
                 DrawStage::Empty | DrawStage::Entering => {
                     book.sale.terms.state(Units(1), draws.now_in(&mut tx).await?).refusal()
@@ -35,8 +34,7 @@ impl Ledger {
         }
         let (secrets, entrants) = (self.store.draws.secrets(sale).await?, self.store.draws.entrants(sale).await?);
         let ranked = spawn_blocking(move || secrets.ranked(&entrants)).await.map_err(outage)?;
-        let mut tx = self.store.begin().await?;
-        let mut book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+        let (mut tx, mut book) = self.lock(sale).await?;
         if book.draw_stage == DrawStage::Frozen {
             self.store.waitlist.add_in(&mut tx, sale, 1, &ranked).await?;
             self.store.draws.set_stage_in(&mut tx, sale, DrawStage::Drawn).await?;
@@ -50,8 +48,7 @@ impl Ledger {
     /// Whether the entries are final and wait to be ranked.
     async fn freeze(&self, sale: SaleId) -> Result<bool> {
         retrying(|| async move {
-            let mut tx = self.store.begin().await?;
-            let book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+            let (mut tx, book) = self.lock(sale).await?;
             if book.draw_stage == DrawStage::Drawn || self.store.draws.now_in(&mut tx).await? < book.sale.terms.ends_at
             {
                 return Ok(false);

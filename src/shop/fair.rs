@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use altcha::Challenge;
+use quick_cache::{Weighter, sync::Cache};
 
 use super::{Error, Ledger, Result, admission::Admission, batcher::Batcher, board::Board, refusals::Refusals};
 use crate::domain::{AccountId, Mode, Refusal, Rules, SaleId, SaleState};
 
 /// A record has 35 bytes an entry.
-const REMEMBERED_RECORDS: usize = 4;
+const MAX_RECORD_BYTES: u64 = 512 << 20;
 
 pub struct Fair {
     ledger: Ledger,
@@ -18,7 +19,16 @@ pub struct Fair {
     joins: Batcher<SaleId, AccountId, Result<u64>>,
     leaves: Batcher<SaleId, AccountId, Result<()>>,
     entries: Batcher<SaleId, AccountId, String>,
-    records: quick_cache::sync::Cache<SaleId, Arc<[u8]>>,
+    records: Cache<SaleId, Arc<[u8]>, BySize>,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<SaleId, Arc<[u8]>> for BySize {
+    fn weight(&self, _: &SaleId, record: &Arc<[u8]>) -> u64 {
+        record.len() as u64
+    }
 }
 
 pub struct Entry {
@@ -27,28 +37,27 @@ pub struct Entry {
     pub rank: Option<u64>,
 }
 
-macro_rules! batched {
-    ($ledger:ident.$method:ident) => {{
-        let ledger = $ledger.clone();
-        Batcher::new(stringify!($method), move |sale, buyers: Vec<AccountId>| {
-            let ledger = ledger.clone();
-            async move { ledger.$method(sale, &buyers).await }
-        })
-    }};
-}
-
 impl Fair {
     pub(super) fn new(ledger: Ledger, board: Board, admission: Arc<Admission>, refusals: Arc<Refusals>) -> Self {
-        let (joins, leaves, entries) = (batched!(ledger.join), batched!(ledger.leave), batched!(ledger.enter));
+        type Buyers = Vec<AccountId>;
+        let mut options = quick_cache::OptionsBuilder::new();
+        let options = options.shards(1).estimated_items_capacity(1000).weight_capacity(MAX_RECORD_BYTES).build();
+        let options = options.expect("constant options");
         Self {
+            joins: Batcher::new("join", ledger.clone(), async |ledger: Ledger, sale, all: Buyers| {
+                ledger.join(sale, &all).await
+            }),
+            leaves: Batcher::new("leave", ledger.clone(), async |ledger: Ledger, sale, all: Buyers| {
+                ledger.leave(sale, &all).await
+            }),
+            entries: Batcher::new("enter", ledger.clone(), async |ledger: Ledger, sale, all: Buyers| {
+                ledger.enter(sale, &all).await
+            }),
+            records: Cache::with_options(options, BySize, Default::default(), Default::default()),
             ledger,
             board,
             admission,
             refusals,
-            joins,
-            leaves,
-            entries,
-            records: quick_cache::sync::Cache::new(REMEMBERED_RECORDS),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Catalogue, Result, detached};
+use super::{Catalogue, Result, transaction::detached};
 use crate::{
     domain::{Goods, GoodsId, Invalid, Money},
     store::{Store, Tx},
@@ -57,8 +57,6 @@ impl Catalogue {
                 let goods: Vec<Goods> = preview.changes.iter().map(|change| change.new.clone()).collect();
                 store.put_goods_in(&mut tx, &goods).await?;
                 tx.commit().await?;
-                // The change table would do it too, a moment after the operator has looked.
-                let _ = store.cache.evict("goods", &[]).await;
             }
             Ok(preview)
         })

@@ -1,9 +1,8 @@
 //! An order after the race: cancelling, expiring, refunding and its delivery details.
 
 use super::{
-    Error, Ledger, Result, detached,
-    ledger::{Attempt, retrying},
-    webhooks::Outbox,
+    Error, Ledger, Result,
+    transaction::{Attempt, detached, retrying},
 };
 use crate::{
     domain::{
@@ -17,7 +16,6 @@ const ORDERS_PER_TRANSACTION: usize = 4000;
 #[derive(Clone)]
 pub struct Lifecycle {
     pub(super) ledger: Ledger,
-    pub(super) outbox: Outbox,
 }
 
 /// The orders of one sale that a change is for.
@@ -125,8 +123,7 @@ impl Lifecycle {
         transition: Transition,
         cause: &Cause,
     ) -> Attempt<(usize, Option<(Book, usize, Vec<Outcome>)>)> {
-        let (store, mut tx) = (self.store(), self.store().begin().await?);
-        let mut book = store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+        let (store, (mut tx, mut book)) = (self.store(), self.ledger.lock(sale).await?);
         let ids = match *selection {
             Selection::One(id) => vec![id],
             Selection::Due => store.deadlines.take_due_in(&mut tx, sale, ORDERS_PER_TRANSACTION).await?,
@@ -143,7 +140,7 @@ impl Lifecycle {
         for order in changed.iter().filter(|order| order.status == OrderStatus::Refunded) {
             let payment_id = store.payments.applied_in(&mut tx, order.id).await?.unwrap_or_default();
             store.payments.refund_in(&mut tx, &payment_id, cause.actor).await?;
-            self.outbox.order_event(&mut tx, "order.refunded", order.id, Some(&payment_id)).await?;
+            self.ledger.events.order_event(&mut tx, "order.refunded", order.id, Some(&payment_id)).await?;
         }
         book.sold =
             book.sold - changed.iter().filter(|order| order.released).map(|order| order.quantity).sum::<Units>();
@@ -165,7 +162,7 @@ impl Lifecycle {
             store.deliveries.set_in(&mut tx, id, delivery).await?;
             // The warehouse has already been told of a paid order.
             if order.status == OrderStatus::Paid {
-                self.outbox.order_event(&mut tx, "order.delivery_changed", id, None).await?;
+                self.ledger.events.order_event(&mut tx, "order.delivery_changed", id, None).await?;
             }
             Ok(tx.commit().await?)
         })

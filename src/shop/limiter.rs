@@ -72,10 +72,10 @@ struct Shard {
 
 impl Limiter {
     pub(super) fn shared(gate: Gate, name: &'static str, rate: Rate) -> Self {
-        Self(Counts::Shared(Batcher::new("limits", move |counting, subjects: Vec<Subject>| {
-            let gate = gate.clone();
-            async move { Ok(gate.count(name, rate, &subjects, counting).await?) }
-        })))
+        let count = async |(gate, name, rate): (Gate, &'static str, Rate), counting, subjects: Vec<Subject>| {
+            Ok(gate.count(name, rate, &subjects, counting).await?)
+        };
+        Self(Counts::Shared(Batcher::new("limits", (gate, name, rate), count)))
     }
 
     /// Counts in this process, with no I/O.

@@ -9,6 +9,7 @@ mod catalogue;
 mod dashboard;
 mod draw;
 mod error;
+mod events;
 mod expiry;
 mod fair;
 mod import;
@@ -17,6 +18,7 @@ mod ledger;
 mod lifecycle;
 mod limiter;
 mod live;
+mod mending;
 mod monitor;
 mod orders;
 mod passwords;
@@ -28,6 +30,7 @@ mod results;
 mod rounds;
 mod sessions;
 mod signing;
+mod transaction;
 mod waitlist;
 mod webhooks;
 mod worker;
@@ -37,7 +40,7 @@ use std::sync::Arc;
 pub use accounts::{AccountOptions, Accounts};
 pub use audit::Audit;
 pub use catalogue::{Catalogue, GoodsChange, Listing};
-pub use dashboard::Dashboard;
+pub use dashboard::{Dashboard, Dashboards};
 pub use error::{Error, Result};
 pub use fair::Fair;
 use futures_util::future::OptionFuture;
@@ -55,7 +58,7 @@ pub use signing::{CheckoutLink, Secret};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 pub use webhooks::{Endpoint, http_client};
 
-use self::board::Board;
+use self::{board::Board, events::Events, refusals::Refusals};
 pub use crate::store::{OrderFilter, OrderRecord, Webhook};
 use crate::{
     domain::{AccountId, OrderId, Rate, Transition},
@@ -100,6 +103,8 @@ pub struct Shop {
     pub ledger: Ledger,
     pub lifecycle: Lifecycle,
     pub live: Live,
+    pub dashboards: Dashboards,
+    pub refusals: Arc<Refusals>,
     pub options: Options,
     backend: Backend,
     _tasks: [AbortOnDropHandle<()>; 3],
@@ -116,11 +121,12 @@ impl Shop {
     /// Long polls and live updates end when `stopping` is cancelled.
     pub fn new(backend: Backend, options: Options, stopping: CancellationToken) -> Self {
         let Backend { store, gate, publisher, .. } = &backend;
-        let (ledger, board) = (backend.ledger(options.webhooks.is_some()), Board::new(store.clone(), gate.clone()));
+        let ledger = backend.ledger(&options.currency, options.webhooks.is_some());
+        let board = Board::new(store.clone(), gate.clone());
         let results = Arc::new(Results::new(store.clone(), gate.clone(), board.clone(), stopping.clone()));
         let purchases = Purchases::new(ledger.clone(), publisher.clone(), board.clone(), options.path_key);
-        let (refusals, tally) = (purchases.refusals.clone(), gate.clone());
-        let refusals = async move { refusals.report(tally).await };
+        let refusals = Arc::<Refusals>::default();
+        let tally = refusals.clone().report(gate.clone());
         let accounts = Accounts::new(store.clone(), gate, &options.accounts);
         let news = follow_news(gate.clone(), board.clone(), results.clone(), accounts.sessions.clone());
         let uptime =
@@ -128,12 +134,14 @@ impl Shop {
         Self {
             accounts,
             catalogue: Catalogue::new(store.clone(), ledger.clone(), board.clone(), options.checkout.is_some()),
-            fair: Fair::new(ledger.clone(), board.clone(), purchases.admission.clone(), purchases.refusals.clone()),
+            fair: Fair::new(ledger.clone(), board.clone(), purchases.admission.clone(), refusals.clone()),
             purchases,
             live: Live::new(store.clone(), board, stopping),
             orders: Orders::new(store.clone()),
-            _tasks: [tokio::spawn(news), tokio::spawn(uptime), tokio::spawn(refusals)].map(AbortOnDropHandle::new),
-            lifecycle: backend.lifecycle(&options.currency, options.webhooks.is_some()),
+            _tasks: [tokio::spawn(news), tokio::spawn(uptime), tokio::spawn(tally)].map(AbortOnDropHandle::new),
+            lifecycle: Lifecycle { ledger: ledger.clone() },
+            dashboards: Dashboards::new(backend.clone()),
+            refusals,
             options,
             results,
             ledger,
@@ -166,6 +174,9 @@ impl Shop {
 
 async fn follow_news(gate: Gate, board: Board, results: Arc<Results>, sessions: Sessions) {
     let hear = |news: News<'_>| match news {
+        News::Ordered(sale, orders) => {
+            orders.into_iter().for_each(|(buyer, order)| results.remember(sale, buyer, order))
+        }
         News::Settled(sale) => results.wake(sale),
         News::Changed(sale) => {
             board.invalidate(sale);
@@ -177,28 +188,21 @@ async fn follow_news(gate: Gate, board: Board, results: Arc<Results>, sessions: 
 }
 
 impl Backend {
-    pub fn ledger(&self, webhooks: bool) -> Ledger {
-        Ledger { reports_offers: webhooks, ..Ledger::new(self.store.clone(), self.gate.clone()) }
-    }
-
-    fn lifecycle(&self, currency: &str, webhooks: bool) -> Lifecycle {
-        let outbox = webhooks::Outbox { store: self.store.clone(), currency: currency.into(), enabled: webhooks };
-        Lifecycle { ledger: self.ledger(webhooks), outbox }
+    fn ledger(&self, currency: &str, webhooks: bool) -> Ledger {
+        let events = Events { store: self.store.clone(), currency: currency.into(), enabled: webhooks };
+        Ledger { store: self.store.clone(), gate: self.gate.clone(), events }
     }
 
     /// The worker role. Returns once `stopping` is cancelled and the transactions under way are done.
     pub async fn work(self, receiver: Option<Endpoint>, stopping: CancellationToken) {
         metrics::gauge!("seckill_workers").set(1);
-        let webhooks = receiver.is_some();
+        // The only event that a worker writes is an offer, which names no currency.
+        let ledger = self.ledger("", receiver.is_some());
         let delivering = OptionFuture::from(receiver.map(|receiver| webhooks::deliver(self.store.clone(), receiver)));
-        // The only event that an expiry leads to is an offer, which names no currency.
-        let expiring = expiry::expire(self.lifecycle("", webhooks));
-        let upkeep =
-            async { tokio::join!(keeper::keep(self.ledger(webhooks), self.publisher.clone()), expiring, delivering) };
-        tokio::join!(
-            stopping.run_until_cancelled(upkeep),
-            worker::consume(self.ledger(webhooks), self.queue.clone(), &stopping)
-        );
+        let (keeping, expiring) =
+            (keeper::keep(ledger.clone(), self.publisher), expiry::expire(Lifecycle { ledger: ledger.clone() }));
+        let upkeep = stopping.run_until_cancelled(async { tokio::join!(keeping, expiring, delivering) });
+        tokio::join!(upkeep, worker::consume(ledger, self.queue, &stopping));
     }
 
     pub async fn reach(&self) -> Reach {
@@ -218,9 +222,4 @@ impl Reach {
     pub fn can_sell(&self) -> bool {
         self.redis && (self.rabbitmq || self.mysql)
     }
-}
-
-/// Runs `work` to its end even if the caller stops waiting, as a handler does when its client leaves.
-async fn detached<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
-    tokio::spawn(work).await.map_err(error::outage)?
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Error, Lifecycle, Result,
-    ledger::{Attempt, retrying},
+    transaction::{Attempt, retrying},
 };
 use crate::{
     domain::{Actor, Cause, Invalid, Money, OrderId, Page, Payment, PaymentStatus, ReportedPayment, Transition},
@@ -44,14 +44,14 @@ impl Lifecycle {
             inserted => inserted?,
         }
         if let Some(problem) = problem {
-            self.outbox.refund_due(tx, payment, problem).await?;
+            self.ledger.events.refund_due(tx, payment, problem).await?;
             return Ok(true);
         }
         for order in self.transition(tx, &orders, Transition::Pay, NO_SEQ, cause).await? {
             if let Some(delivery) = &payment.delivery {
                 store.deliveries.set_in(tx, order.id, delivery).await?;
             }
-            self.outbox.order_event(tx, "order.paid", order.id, Some(&payment.payment_id)).await?;
+            self.ledger.events.order_event(tx, "order.paid", order.id, Some(&payment.payment_id)).await?;
         }
         Ok(true)
     }

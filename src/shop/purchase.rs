@@ -8,7 +8,6 @@ use super::{
     batcher::Batcher,
     board::{Board, GateState, View},
     path::Paths,
-    refusals::Refusals,
 };
 use crate::{
     domain::{AccountId, Invalid, Mode, Money, Refusal, SaleId, Units},
@@ -23,65 +22,47 @@ pub struct Purchases {
     board: Board,
     paths: Paths,
     pub(super) admission: Arc<Admission>,
-    pub refusals: Arc<Refusals>,
     reservations: Batcher<Offer, (AccountId, Units), Result<Verdict>>,
+}
+
+/// A sale that was open a moment ago.
+pub struct Open {
+    sale: SaleId,
+    view: View,
 }
 
 impl Purchases {
     pub(super) fn new(ledger: Ledger, publisher: Publisher, board: Board, path_key: [u8; 32]) -> Self {
         let admission = Arc::new(Admission::new(ledger.store.clone(), path_key));
-        let reservations = Batcher::new("reservations", {
-            let board = board.clone();
-            move |offer, attempts| reserve(ledger.clone(), publisher.clone(), board.clone(), offer, attempts)
-        });
-        Self { board, admission, paths: Paths::new(path_key), refusals: Arc::default(), reservations }
+        let reservations = Batcher::new("reservations", (ledger, publisher, board.clone()), reserve);
+        Self { board, admission, paths: Paths::new(path_key), reservations }
     }
 
     /// Refuses a sale that is not open, whoever asks. Nearly always answered from memory.
-    pub async fn check_open(&self, sale: SaleId) -> Result<()> {
-        self.open_view(sale).await.map(drop).inspect_err(|error| self.refusals.count(sale, error))
-    }
-
-    async fn open_view(&self, sale: SaleId) -> Result<View> {
+    pub async fn open(&self, sale: SaleId) -> Result<Open> {
         let view = self.board.view(sale).await?;
         match (view.state().refusal(), view.gate) {
             _ if view.terms.rules.mode == Mode::Draw => Err(Error::Refused(Refusal::DrawOnly)),
             (Some(refusal), _) => Err(Error::Refused(refusal)),
-            (None, GateState::Open) => Ok(view),
+            (None, GateState::Open) => Ok(Open { sale, view }),
             (None, GateState::Closed | GateState::Retired) => Err(Error::Unavailable),
         }
     }
 
-    pub async fn path(&self, sale: SaleId, buyer: AccountId, proof: Option<&str>) -> Result<String> {
-        let issuing = async {
-            let view = self.open_view(sale).await?;
-            self.admission.admit(sale, view.terms.rules, buyer, proof).await?;
-            Ok(self.paths.issue(sale, buyer, view.now))
-        };
-        issuing.await.inspect_err(|error| self.refusals.count(sale, error))
+    pub async fn path(&self, open: &Open, buyer: AccountId, proof: Option<&str>) -> Result<String> {
+        self.admission.admit(open.sale, open.view.terms.rules, buyer, proof).await?;
+        Ok(self.paths.issue(open.sale, buyer, open.view.now))
     }
 
     /// Succeeds once the reservation is on a disk outside Redis. `price` is the one that the buyer saw, if they say.
     pub async fn buy(
         &self,
-        sale: SaleId,
+        &Open { sale, ref view }: &Open,
         buyer: AccountId,
         path: &str,
         quantity: Units,
         price: Option<Money>,
     ) -> Result<()> {
-        self.attempt(sale, buyer, path, quantity, price).await.inspect_err(|error| self.refusals.count(sale, error))
-    }
-
-    async fn attempt(
-        &self,
-        sale: SaleId,
-        buyer: AccountId,
-        path: &str,
-        quantity: Units,
-        price: Option<Money>,
-    ) -> Result<()> {
-        let view = self.open_view(sale).await?;
         if !self.paths.is_valid(path, sale, buyer, view.now) {
             return Err(Error::BadPath);
         }
@@ -99,9 +80,7 @@ impl Purchases {
 }
 
 async fn reserve(
-    ledger: Ledger,
-    publisher: Publisher,
-    board: Board,
+    (ledger, publisher, board): (Ledger, Publisher, Board),
     (sale, price): Offer,
     attempts: Vec<(AccountId, Units)>,
 ) -> Result<Vec<Result<Verdict>>> {

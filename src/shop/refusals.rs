@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -40,7 +43,7 @@ impl Refusals {
     }
 
     /// Runs until dropped.
-    pub(super) async fn report(&self, gate: Gate) {
+    pub(super) async fn report(self: Arc<Self>, gate: Gate) {
         loop {
             tokio::time::sleep(INTERVAL).await;
             let mut by_sale = HashMap::<SaleId, Vec<(&str, u64)>>::new();

@@ -39,24 +39,17 @@ pub struct Results {
 
 impl Results {
     pub(super) fn new(store: Store, gate: Gate, board: Board, stopping: CancellationToken) -> Self {
-        let reads = Batcher::new("results", move |sale, buyers: Vec<AccountId>| {
-            let gate = gate.clone();
-            async move {
-                Ok(match gate.states(sale, &buyers).await? {
-                    Some(States { each, ledger_knows_more }) => {
-                        each.into_iter().map(|state| Some((state, ledger_knows_more))).collect()
-                    }
-                    None => vec![None; buyers.len()],
-                })
-            }
+        let reads = Batcher::new("results", gate, async |gate: Gate, sale, buyers: Vec<AccountId>| {
+            Ok(match gate.states(sale, &buyers).await? {
+                Some(States { each, ledger_knows_more }) => {
+                    each.into_iter().map(|state| Some((state, ledger_knows_more))).collect()
+                }
+                None => vec![None; buyers.len()],
+            })
         });
-        let waitlist = store.waitlist.clone();
-        let spots = Batcher::new("places", move |sale, buyers: Vec<AccountId>| {
-            let waitlist = waitlist.clone();
-            async move {
-                let spots = waitlist.spots(sale, &buyers).await?;
-                Ok(buyers.iter().map(|buyer| spots.get(buyer)?.state()).collect())
-            }
+        let spots = Batcher::new("places", store.clone(), async |store: Store, sale, buyers: Vec<AccountId>| {
+            let spots = store.waitlist.spots(sale, &buyers).await?;
+            Ok(buyers.iter().map(|buyer| spots.get(buyer)?.state()).collect())
         });
         let (orders, bells) = (quick_cache::sync::Cache::new(MAX_REMEMBERED_ORDERS), Default::default);
         Self { store, board, orders, reads, spots, bells: std::array::from_fn(|_| bells()), stopping }
@@ -91,7 +84,7 @@ impl Results {
             None => Box::pin(self.read_retired(sale, buyer)).await?,
         };
         if let Some(BuyerState::Ordered { order, .. }) = state {
-            self.orders.insert((sale, buyer), order);
+            self.remember(sale, buyer, order);
         }
         Ok(state)
     }
@@ -104,6 +97,10 @@ impl Results {
             None => self.store.rejections.of_buyer(sale, buyer).await?.pop().map(|last| last.outcome().1),
             known => known,
         })
+    }
+
+    pub(super) fn remember(&self, sale: SaleId, buyer: AccountId, order: OrderId) {
+        self.orders.insert((sale, buyer), order);
     }
 
     pub(super) fn wake(&self, sale: SaleId) {

@@ -38,15 +38,9 @@ struct Inner {
 
 impl Sessions {
     pub fn new(dao: SessionDao, gate: Gate, lifetime: Duration) -> Self {
-        let reads = Batcher::new("sessions", {
-            let dao = dao.clone();
-            move |(), hashes: Vec<TokenHash>| {
-                let dao = dao.clone();
-                async move {
-                    let rows: HashMap<TokenHash, SessionRow> = dao.get_many(&hashes).await?;
-                    Ok(hashes.iter().map(|hash| rows.get(hash).copied()).collect())
-                }
-            }
+        let reads = Batcher::new("sessions", dao.clone(), async |dao: SessionDao, (), hashes: Vec<TokenHash>| {
+            let rows: HashMap<TokenHash, SessionRow> = dao.get_many(&hashes).await?;
+            Ok(hashes.iter().map(|hash| rows.get(hash).copied()).collect())
         });
         let inner =
             Arc::new(Inner { dao, gate, lifetime_s: lifetime.as_secs() as i64, reads, to_renew: Mutex::default() });

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::{
     Error, Ledger, Result,
-    ledger::{Attempt, retrying},
+    transaction::{Attempt, retrying},
 };
 use crate::{
     domain::{AccountId, Batch, BatchId, Book, BuyerState, Outcome, Refusal, SaleId, Units},
@@ -36,10 +36,8 @@ impl Ledger {
         let batch =
             Batch { id: BatchId(0), sale: book.sale.id, price: book.sale.terms.price, reserved_at_ms: 0, buyers };
         let settlement = self.write(tx, book, &[batch]).await?;
-        if let (Some(first), Some(last), true) =
-            (settlement.orders.first(), settlement.orders.last(), self.reports_offers)
-        {
-            super::webhooks::report_offers(&self.store, tx, first.id..=last.id).await?;
+        if let Some(orders) = settlement.order_ids() {
+            self.events.offers(tx, orders).await?;
         }
         *book = settlement.book;
         Ok(settlement.outcomes)
@@ -68,8 +66,7 @@ impl Ledger {
 
     /// `None` while reservations are queued.
     async fn try_joining(&self, sale: SaleId, buyers: &[AccountId]) -> Attempt<Option<Vec<Result<u64>>>> {
-        let (waitlist, mut tx) = (&self.store.waitlist, self.store.begin().await?);
-        let mut book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+        let (waitlist, (mut tx, mut book)) = (&self.store.waitlist, self.lock(sale).await?);
         if !book.has_line() {
             match self.gate.shut(&book).await.map_err(Error::from)?.ok_or(Error::Unavailable)? {
                 Shutting::Done => {}
@@ -97,8 +94,7 @@ impl Ledger {
     /// A buyer who does not wait is left as they are. One who has just been served is told so.
     pub(super) async fn leave(&self, sale: SaleId, buyers: &[AccountId]) -> Result<Vec<Result<()>>> {
         retrying(|| async move {
-            let mut tx = self.store.begin().await?;
-            let book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+            let (mut tx, book) = self.lock(sale).await?;
             let spots = self.store.waitlist.spots_in(&mut tx, sale, buyers).await?;
             let waiting = spots.values().filter(|spot| matches!(spot.state(), Some(BuyerState::Waiting { .. })));
             let places: Vec<u64> = waiting.filter_map(|spot| spot.place).collect();
@@ -126,8 +122,7 @@ impl Ledger {
             return Ok(());
         }
         retrying(|| async move {
-            let mut tx = self.store.begin().await?;
-            let mut book = self.store.sales.lock_in(&mut tx, sale).await?.ok_or(Error::NotFound)?;
+            let (mut tx, mut book) = self.lock(sale).await?;
             let is_over = has_ended && book.sale.terms == seen.sale.terms && book.available() == Units(0);
             if is_over && self.store.orders.unpaid_in(&mut tx, book.last_order(), None, 1).await?.is_empty() {
                 book.line_head = book.line_next;

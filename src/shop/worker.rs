@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::{OptionFuture, join_all};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     task::JoinSet,
@@ -25,6 +26,10 @@ const MAX_BUYERS_PER_TRANSACTION: usize = 5000;
 const LANES_AT_ONCE: usize = 4;
 /// A lane that takes longer, as for a locked row, no longer counts among those.
 const TURN: Duration = Duration::from_millis(100);
+/// A transaction costs as much as a hundred orders, so a busy lane rests after one and the next is fuller. The rest
+/// grows with the load: a lone buyer's is none.
+const BUYERS_PER_MS_OF_REST: usize = 4;
+const MAX_REST: Duration = Duration::from_millis(40);
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -74,7 +79,12 @@ async fn run_lanes(ledger: &Ledger, mut consumer: Consumer, stopping: &Cancellat
                 if let Some(sale) = line.pop_front()
                     && let Some((job, receipts)) = lanes.get_mut(&sale).and_then(next_job)
                 {
-                    tasks.spawn(in_turn(turn, run(ledger.clone(), sale, job, receipts)));
+                    let (rest, work) = (job.rest(), in_turn(turn, run(ledger.clone(), sale, job, receipts)));
+                    tasks.spawn(async move {
+                        work.await;
+                        OptionFuture::from(rest.map(sleep)).await;
+                        sale
+                    });
                 }
             }
         }
@@ -96,6 +106,16 @@ enum Job {
     Rebuild { token: String },
 }
 
+impl Job {
+    /// None after a full transaction either, since a backlog is waiting.
+    fn rest(&self) -> Option<Duration> {
+        let Self::Settle(batches) = self else { return None };
+        let buyers: usize = batches.iter().map(|batch| batch.buyers.len()).sum();
+        let rest = Duration::from_millis((buyers / BUYERS_PER_MS_OF_REST) as u64).min(MAX_REST);
+        (BUYERS_PER_MS_OF_REST..MAX_BUYERS_PER_TRANSACTION).contains(&buyers).then_some(rest)
+    }
+}
+
 fn next_job(lane: &mut Lane) -> Option<(Job, Vec<Receipt>)> {
     let (mut batches, mut receipts, mut buyers) = (Vec::new(), Vec::new(), 0);
     while buyers < MAX_BUYERS_PER_TRANSACTION
@@ -112,7 +132,7 @@ fn next_job(lane: &mut Lane) -> Option<(Job, Vec<Receipt>)> {
 }
 
 /// Holds its messages for as long as a server is away: sending them round the queue would only use up deliveries.
-async fn run(ledger: Ledger, sale: SaleId, job: Job, receipts: Vec<Receipt>) -> SaleId {
+async fn run(ledger: Ledger, sale: SaleId, job: Job, receipts: Vec<Receipt>) {
     loop {
         let outcome = match &job {
             Job::Settle(batches) => ledger.settle(sale, batches).await,
@@ -120,13 +140,13 @@ async fn run(ledger: Ledger, sale: SaleId, job: Job, receipts: Vec<Receipt>) -> 
         };
         match outcome {
             Ok(()) => {
-                futures_util::future::join_all(receipts.into_iter().map(Receipt::ack)).await;
-                return sale;
+                join_all(receipts.into_iter().map(Receipt::ack)).await;
+                return;
             }
             Err(Error::NotFound) => {
                 tracing::error!(%sale, "messages for an unknown sale go to the dead letters");
-                futures_util::future::join_all(receipts.into_iter().map(Receipt::dead_letter)).await;
-                return sale;
+                join_all(receipts.into_iter().map(Receipt::dead_letter)).await;
+                return;
             }
             Err(_) => sleep(RETRY_PAUSE).await,
         }

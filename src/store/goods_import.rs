@@ -54,6 +54,6 @@ impl Store {
             );
             insert.build().execute(&mut **tx).await?;
         }
-        sqlx::query("INSERT INTO cache_changes (table_name) VALUES ('goods')").execute(&mut **tx).await.map(drop)
+        self.goods.table().touch_all(tx)
     }
 }

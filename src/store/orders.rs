@@ -1,7 +1,5 @@
 //! Orders. Every cached read names its buyer, so a new order evicts one group.
 
-use std::fmt;
-
 use dao_cache::{Tx, dao};
 use sqlx::{AssertSqlSafe, FromRow, MySqlConnection};
 
@@ -50,20 +48,20 @@ impl OrderDao {
         select.bind(buyer_id).bind(before).bind(limit).fetch_all(db).await
     }
 
-    #[insert(rows = orders)]
+    /// The ids follow each other. The rows go as JSON, which the server reads faster than SQL, and which makes every
+    /// length of batch one prepared statement.
+    #[insert(rows = orders, clear_above = 200)]
     pub async fn insert(db: &mut MySqlConnection, book: &Book, orders: &[NewOrder]) -> sqlx::Result<()> {
-        if orders.is_empty() {
-            return Ok(());
-        }
-        let (sale, seq) = (book.sale.id, book.seq);
-        let pay_by =
-            &book.sale.pay_within_seconds.map_or("NULL".into(), |seconds| format!("NOW(6)+INTERVAL {seconds} SECOND"));
-        let rows = list(orders.iter().map(|NewOrder { id, buyer_id, quantity, unit_price }| {
-            fmt::from_fn(move |f| write!(f, "({id},{sale},{buyer_id},{quantity},{unit_price},{seq},{pay_by})"))
-        }));
-        let insert =
-            format!("INSERT INTO orders (id, sale_id, buyer_id, quantity, unit_price, seq, pay_by) VALUES {rows}");
-        sqlx::raw_sql(AssertSqlSafe(insert)).execute(db).await.map(drop)
+        let Some(first) = orders.first() else { return Ok(()) };
+        let insert = sqlx::query(
+            "INSERT INTO orders (id, sale_id, buyer_id, quantity, unit_price, seq, pay_by) \
+             SELECT CAST(? AS UNSIGNED) + place - 1, ?, buyer, units, price, ?, NOW(6) + INTERVAL ? SECOND \
+             FROM JSON_TABLE(?, '$[*]' COLUMNS (place FOR ORDINALITY, buyer BIGINT UNSIGNED PATH '$[0]', \
+             units INT UNSIGNED PATH '$[1]', price BIGINT UNSIGNED PATH '$[2]')) given",
+        );
+        let rows: Vec<_> = orders.iter().map(|order| (order.buyer_id, order.quantity, order.unit_price)).collect();
+        let insert = insert.bind(first.id).bind(book.sale.id).bind(book.seq).bind(book.sale.pay_within_seconds);
+        insert.bind(serde_json::to_string(&rows).expect("numbers are plain data")).execute(db).await.map(drop)
     }
 
     pub async fn of_buyers_in(&self, tx: &mut Tx, sale: SaleId, buyers: &[AccountId]) -> sqlx::Result<Vec<Holding>> {

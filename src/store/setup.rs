@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::{
     Connection, Executor, MySqlConnection, MySqlPool,
-    migrate::MigrateError,
+    migrate::{MigrateError, Migrator},
     mysql::{MySqlConnectOptions, MySqlPoolOptions},
 };
 
@@ -55,6 +55,10 @@ async fn within<T>(patience: Duration, work: impl Future<Output = sqlx::Result<T
     tokio::time::timeout(patience, work).await.map_err(std::io::Error::from)?
 }
 
+fn migrations() -> Migrator {
+    sqlx::migrate!()
+}
+
 /// `None` unless the tables are this version's. It writes nothing, so a node can start while MySQL is read-only.
 pub async fn installed(pool: &MySqlPool) -> sqlx::Result<Option<Installation>> {
     let look = async {
@@ -66,7 +70,7 @@ pub async fn installed(pool: &MySqlPool) -> sqlx::Result<Option<Installation>> {
             sqlx::query_as("SELECT namespace, path_key FROM installation").fetch_optional(&mut db).await?;
         db.close().await?;
         Ok(installation.filter(|_| {
-            sqlx::migrate!().iter().map(|migration| &*migration.checksum).eq(applied.iter().map(Vec::as_slice))
+            migrations().iter().map(|migration| &*migration.checksum).eq(applied.iter().map(Vec::as_slice))
         }))
     };
     match within(START_TIMEOUT, look).await {
@@ -90,7 +94,7 @@ pub async fn prepare(pool: &MySqlPool) -> Result<Installation, MigrateError> {
     }
     // DDL commits at once, so a crash can leave a migration marked as failed. Each is safe to run again.
     let _ = db.execute("DELETE FROM _sqlx_migrations WHERE NOT success").await;
-    sqlx::migrate!().set_locking(false).run_direct(None, &mut db, false).await?;
+    migrations().set_locking(false).run_direct(None, &mut db, false).await?;
     sqlx::query("INSERT IGNORE INTO installation (id, namespace, path_key) VALUES (1, ?, ?)")
         .bind(new_namespace())
         .bind(&rand::random::<[u8; 32]>()[..])

@@ -14,10 +14,10 @@ use axum::{
 use futures_util::future::BoxFuture;
 use tower::{Layer, Service};
 
-use super::{App, Step, caller};
+use super::{App, caller};
 use crate::{
-    domain::{AccountId, Identity},
-    shop::{Error, Limiter, Result, Subject},
+    domain::Identity,
+    shop::{Error, Limiter, Result, Subject, Token},
 };
 
 /// The limiter brings the window, the count, and whether nodes count together.
@@ -43,36 +43,24 @@ impl AccessLimit {
         Self(Arc::new(Rule { app: app.clone(), limiter, needs_login: false, refuse: Error::into_response }))
     }
 
-    /// The same counts, with refusals in another protocol's words.
+    /// The same counts, with refusals in another form, such as a page.
     pub fn refusing_with(&self, refuse: fn(Error) -> Response) -> Self {
         Self(Arc::new(Rule { refuse, ..Rule::clone(&self.0) }))
     }
 
-    /// What the layer does, for a limit that is counted for each account.
-    pub async fn admit_buyer(&self, parts: &Parts) -> Result<AccountId> {
-        Ok(self.0.admit_account(parts).await?.account_id)
+    /// Finds whose the token is, and counts a request of theirs.
+    pub async fn admit_holder(&self, token: Token) -> Result<Identity> {
+        let identity = self.0.app.shop.accounts.sessions.identify(token).await?;
+        self.0.limiter.admit(Subject::Account(identity.account_id)).await.map(|()| identity)
     }
-}
 
-impl Rule {
     async fn admit(&self, parts: &mut Parts) -> Result<()> {
-        if !self.needs_login {
-            return self.limiter.admit(Subject::address(caller::address(&self.app.options, parts), None)).await;
+        if !self.0.needs_login {
+            return self.0.limiter.admit(Subject::address(caller::address(&self.0.app.options, parts), None)).await;
         }
-        let identity = self.admit_account(parts).await?;
+        let identity = self.admit_holder(caller::token(parts)?).await?;
         parts.extensions.insert(identity);
         Ok(())
-    }
-
-    async fn admit_account(&self, parts: &Parts) -> Result<Identity> {
-        let identity = caller::identify(&self.app, parts).await?;
-        let admitted = self.limiter.admit(Subject::Account(identity.account_id)).await;
-        if let Err(refusal) = &admitted
-            && let Some(sale) = parts.extensions.get().copied().or_else(|| Step::of(parts).map(|(sale, _)| sale))
-        {
-            self.app.shop.purchases.refusals.count(sale, refusal);
-        }
-        admitted.map(|()| identity)
     }
 }
 
@@ -80,13 +68,13 @@ impl<S> Layer<S> for AccessLimit {
     type Service = Limited<S>;
 
     fn layer(&self, inner: S) -> Limited<S> {
-        Limited { rule: self.0.clone(), inner }
+        Limited { limit: self.clone(), inner }
     }
 }
 
 #[derive(Clone)]
 pub struct Limited<S> {
-    rule: Arc<Rule>,
+    limit: AccessLimit,
     inner: S,
 }
 
@@ -104,12 +92,12 @@ where
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let Self { rule, inner } = self.clone();
+        let Self { limit, inner } = self.clone();
         Box::pin(async move {
             let (mut parts, body) = request.into_parts();
-            match rule.admit(&mut parts).await {
+            match limit.admit(&mut parts).await {
                 Ok(()) => tower::ServiceExt::oneshot(inner, Request::from_parts(parts, body)).await,
-                Err(refusal) => Ok((rule.refuse)(refusal)),
+                Err(refusal) => Ok((limit.0.refuse)(refusal)),
             }
         })
     }

@@ -31,7 +31,6 @@ pub struct Peer(pub IpAddr);
 pub struct Address(pub IpAddr);
 
 /// A session's token that needs no proof against cross-site requests, or has passed it.
-#[derive(Clone, Copy)]
 pub struct Presented(pub Token);
 
 /// Anyone who is signed in.
@@ -46,10 +45,7 @@ pub async fn identify(app: &App, parts: &Parts) -> Result<Identity> {
     }
 }
 
-fn token(parts: &Parts) -> Result<Token> {
-    if let Some(Presented(token)) = parts.extensions.get() {
-        return Ok(*token);
-    }
+pub fn token(parts: &Parts) -> Result<Token> {
     let text = match bearer(&parts.headers) {
         Some(text) => text,
         None => {

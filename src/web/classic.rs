@@ -3,41 +3,27 @@
 use std::time::Duration;
 
 use axum::{
-    Extension, Json,
-    body::Body,
-    extract::{Request, State},
-    http::{HeaderValue, header::CACHE_CONTROL},
-    middleware::{Next, from_fn_with_state},
+    body::{Body, HttpBody},
+    extract::Request,
+    http::request::Parts,
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
-use tower::ServiceBuilder;
-use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{
-    router::{OpenApiRouter, UtoipaMethodRouterExt},
-    routes,
-};
+use utoipa::{IntoParams, OpenApi, ToSchema};
 
 use super::{
-    App, PurchaseLimits,
-    access_limit::AccessLimit,
-    caller::{self, Buyer, Presented},
-    extract::{self, Path},
+    api::Private,
+    caller, extract,
+    step::{Call, Reply, Step, Target, Wish},
 };
 use crate::{
     domain::{BuyerState, Invalid, Refusal, SaleId, Units},
     shop::{Error, Result},
 };
 
-pub fn router(app: &App, limits: &PurchaseLimits) -> OpenApiRouter<App> {
-    let layers = |limit: &AccessLimit, buying: bool| {
-        ServiceBuilder::new().layer(from_fn_with_state((app.clone(), buying), adapt)).layer(limit.refusing_with(refuse))
-    };
-    OpenApiRouter::new()
-        .routes(routes!(classic_path).layer(layers(&limits.path, true)))
-        .routes(routes!(classic_buy).layer(layers(&limits.buy, true)))
-        .routes(routes!(classic_result).layer(layers(&limits.result, false)))
-}
+#[derive(OpenApi)]
+#[openapi(paths(classic_path, classic_buy, classic_result))]
+pub struct Document;
 
 /// In the query or in a form body.
 #[derive(Deserialize, IntoParams)]
@@ -68,45 +54,41 @@ enum Data {
     Number(i64),
 }
 
-/// Puts the sale and the token where the limit and the handlers look for them.
-async fn adapt(State((app, buying)): State<(App, bool)>, request: Request, next: Next) -> Response {
-    let prepare = async {
-        let (mut parts, body) = request.into_parts();
-        let mut fields: Fields = extract::parse_form(parts.uri.query().unwrap_or_default().as_bytes())?;
-        if !axum::body::HttpBody::is_end_stream(&body) {
-            let form: Fields = extract::parse_form(&extract::body(Request::from_parts(parts.clone(), body)).await?)?;
-            fields = Fields { sale: fields.sale.or(form.sale), token: fields.token.or(form.token) };
-        }
-        let sale = fields.sale.ok_or_else(|| Invalid::new("goodsId", "is missing"))?;
-        if buying {
-            app.shop.purchases.check_open(sale).await?;
-        }
-        // No proof against cross-site requests is asked for: another site cannot read the path.
-        let token = (fields.token.as_deref().filter(|token| !token.is_empty()))
-            .or_else(|| caller::bearer(&parts.headers))
-            .or_else(|| caller::cookie(&parts.headers, caller::SESSION_COOKIE))
-            .or_else(|| caller::cookie(&parts.headers, "token"));
-        let token = token.and_then(|token| token.parse().ok()).ok_or(Error::Unauthenticated)?;
-        parts.extensions.insert(Presented(token));
-        parts.extensions.insert(sale);
-        Ok(Request::from_parts(parts, Body::empty()))
-    };
-    match prepare.await {
-        Ok(request) => next.run(request).await,
-        Err(error) => refuse(error),
+pub async fn read(target: Target<'_>, request: &Parts, body: Body) -> Result<Call> {
+    let mut fields: Fields = extract::parse_query(request)?;
+    if !body.is_end_stream() {
+        let bytes = Box::pin(extract::body(extract::bounded(Request::new(body)))).await?;
+        let form: Fields = extract::parse_form(&bytes)?;
+        fields = Fields { sale: fields.sale.or(form.sale), token: fields.token.or(form.token) };
     }
+    // No proof against cross-site requests is asked for: another site cannot read the path.
+    let token = (fields.token.as_deref().filter(|token| !token.is_empty()))
+        .or_else(|| caller::bearer(&request.headers))
+        .or_else(|| caller::cookie(&request.headers, caller::SESSION_COOKIE))
+        .or_else(|| caller::cookie(&request.headers, "token"));
+    Ok(Call {
+        sale: fields.sale.ok_or_else(|| Invalid::new("goodsId", "is missing"))?,
+        token: token.and_then(|token| token.parse().ok()).ok_or(Error::Unauthenticated),
+        wish: match target.step {
+            Step::Path => classic_path(),
+            Step::Buy => classic_buy(target.buy_path),
+            Step::Result => classic_result(),
+        },
+    })
 }
 
-fn answer(outcome: Result<Data>) -> Response {
-    let envelope = match outcome {
+pub fn answer(outcome: Result<Reply>) -> Response {
+    let data = outcome.map(|reply| match reply {
+        Reply::Path(path) => Data::Path(path),
+        Reply::Queued | Reply::Result(Some(BuyerState::Queued { .. })) => Data::Number(0),
+        Reply::Result(Some(BuyerState::Ordered { order, .. })) => Data::Number(order.0 as i64),
+        Reply::Result(_) => Data::Number(-1),
+    });
+    let envelope = match data {
         Ok(data) => Envelope { code: 0, msg: "success".into(), data: Some(data) },
         Err(error) => Envelope { code: code(&error), msg: error.to_string(), data: None },
     };
-    ([(CACHE_CONTROL, HeaderValue::from_static("no-store"))], Json(envelope)).into_response()
-}
-
-fn refuse(error: Error) -> Response {
-    answer(Err(error))
+    Private(envelope).into_response()
 }
 
 fn code(error: &Error) -> u32 {
@@ -125,30 +107,20 @@ fn code(error: &Error) -> u32 {
 /// Get a path
 #[utoipa::path(get, path = "/miaosha/path", tag = "classic", params(Fields),
     responses((status = 200, description = "`data` is the path", body = Envelope)))]
-async fn classic_path(State(app): State<App>, Extension(sale): Extension<SaleId>, Buyer(buyer): Buyer) -> Response {
-    answer(app.shop.purchases.path(sale, buyer, None).await.map(Data::Path))
+fn classic_path() -> Wish {
+    Wish::Path { proof: None }
 }
 
 /// Buy one unit
 #[utoipa::path(post, path = "/miaosha/{path}/do_miaosha", tag = "classic", params(("path" = String, Path), Fields),
     responses((status = 200, description = "`data` is 0: queued", body = Envelope)))]
-async fn classic_buy(
-    State(app): State<App>,
-    Extension(sale): Extension<SaleId>,
-    Buyer(buyer): Buyer,
-    path: Result<Path<String>>,
-) -> Response {
-    let Ok(Path(path)) = path else { return refuse(Error::BadPath) };
-    answer(app.shop.purchases.buy(sale, buyer, &path, Units(1), None).await.map(|()| Data::Number(0)))
+fn classic_buy(path: &str) -> Wish {
+    Wish::Buy { path: path.into(), quantity: Units(1), price: None }
 }
 
 /// Get the result
 #[utoipa::path(get, path = "/miaosha/result", tag = "classic", params(Fields),
     responses((status = 200, description = "`data` is the order's id, 0 while queued, or -1", body = Envelope)))]
-async fn classic_result(State(app): State<App>, Extension(sale): Extension<SaleId>, Buyer(buyer): Buyer) -> Response {
-    answer(app.shop.results.get(sale, buyer, Duration::ZERO).await.map(|state| match state {
-        Some(BuyerState::Ordered { order, .. }) => Data::Number(order.0 as i64),
-        Some(BuyerState::Queued { .. }) => Data::Number(0),
-        _ => Data::Number(-1),
-    }))
+fn classic_result() -> Wish {
+    Wish::Result { wait: Duration::ZERO }
 }

@@ -4,7 +4,7 @@ use std::{fmt::Display, time::Duration};
 
 use axum::{
     body::Bytes,
-    extract::{FromRequest, FromRequestParts, Request, path::ErrorKind, rejection::PathRejection},
+    extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Request, path::ErrorKind, rejection::PathRejection},
     http::{StatusCode, header::CONTENT_TYPE, request::Parts},
 };
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
@@ -15,6 +15,7 @@ use crate::{
     shop::{Error, Result},
 };
 
+const MAX_BODY_BYTES: usize = 64 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_secs(10);
 const DEFAULT_PAGE_ITEMS: u32 = 50;
 const MAX_PAGE_ITEMS: u32 = 100;
@@ -24,6 +25,16 @@ pub struct JsonBody<T>(pub T);
 pub struct OptionalJson<T>(pub T);
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
+
+/// A route may allow more.
+pub fn bounded(mut request: Request) -> Request {
+    DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
+    request
+}
+
+pub fn bad_id() -> Error {
+    Invalid::new("id", "must be a whole number").into()
+}
 
 pub async fn body(request: Request) -> Result<Bytes> {
     match tokio::time::timeout(BODY_TIMEOUT, Bytes::from_request(request, &())).await {
@@ -47,6 +58,10 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 pub fn parse_form<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let reader = serde_urlencoded::Deserializer::new(form_urlencoded::parse(bytes));
     Ok(serde_path_to_error::deserialize(reader).map_err(|error| name_field(&error, "query"))?)
+}
+
+pub fn parse_query<T: DeserializeOwned>(request: &Parts) -> Result<T> {
+    parse_form(request.uri.query().unwrap_or_default().as_bytes())
 }
 
 fn name_field(error: &serde_path_to_error::Error<impl Display>, whole: &str) -> Invalid {
@@ -94,7 +109,7 @@ impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T>
             Err(PathRejection::FailedToDeserializePathParams(error))
                 if matches!(error.kind(), ErrorKind::ParseError { .. } | ErrorKind::ParseErrorAtIndex { .. }) =>
             {
-                Err(Invalid::new("id", "must be a whole number").into())
+                Err(bad_id())
             }
             Err(_) => Err(Error::NotFound),
         }
@@ -105,7 +120,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        parse_form(parts.uri.query().unwrap_or_default().as_bytes()).map(Self)
+        parse_query(parts).map(Self)
     }
 }
 

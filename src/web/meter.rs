@@ -5,7 +5,7 @@ use std::{sync::OnceLock, time::Duration};
 use axum::{Router, http::StatusCode, routing::get};
 use metrics::{Counter, Histogram, counter, histogram};
 
-use super::Step;
+use super::step::Step;
 
 const STEPS: [&str; 4] = ["path", "buy", "result", "other"];
 const STATUSES: usize = 1000;

@@ -11,6 +11,7 @@ mod pages;
 mod problem;
 mod server;
 mod snapshots;
+mod step;
 
 use std::{
     net::IpAddr,
@@ -21,8 +22,8 @@ use std::{
 use axum::{
     Router,
     body::Body,
-    extract::{DefaultBodyLimit, Request},
-    http::{Method, request::Parts},
+    extract::Request,
+    http::{Method, header::ALLOW, request::Parts},
     response::{IntoResponse, Response},
     routing::any,
 };
@@ -32,6 +33,7 @@ pub use meter::metrics_router;
 pub use pages::{Locale, TEST_CHECKOUT_PATH, asset_url};
 pub use server::{Bounds, bind, serve, serve_plain};
 use tower::Service;
+use utoipa::OpenApi;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use self::{
@@ -39,13 +41,13 @@ use self::{
     caller::Peer,
     meter::Meter,
     snapshots::{Snapshots, Wanted},
+    step::Target,
 };
 use crate::{
-    domain::{Rate, SaleId},
+    domain::Rate,
     shop::{Endpoint, Error, Limiter, Shop},
 };
 
-const MAX_BODY_BYTES: usize = 64 << 10;
 /// Ends a wait for a server that has fallen silent. The steps of a purchase have bounds of their own.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 /// Uploads and audits take longer.
@@ -107,10 +109,8 @@ impl Site {
             challenge: AccessLimit::per_account(&app, Limiter::per_node(options.path_limit)),
         };
         let registrations = AccessLimit::per_address(&app, shop.shared_limiter("register", options.registration_limit));
-        let (router, mut document) = api::router(&limits, &registrations)
-            .merge(classic::router(&app, &limits))
-            .merge(health::router())
-            .split_for_parts();
+        let (router, mut document) = api::router(&limits, &registrations).merge(health::router()).split_for_parts();
+        document.merge(classic::Document::openapi());
         api::describe_problems(&mut document);
         let docs = SwaggerUi::new("/api/docs").url("/api/openapi.json", document);
         let router = router
@@ -123,83 +123,56 @@ impl Site {
     }
 
     pub async fn answer(self: Arc<Self>, parts: Parts, body: Body, peer: IpAddr) -> Response {
-        let (step, meter) = (Step::of(&parts), self.meter.as_ref().map(|meter| (meter, Instant::now())));
-        let response = self.dispatch(step, parts, body, peer).await;
-        if let Some((meter, began)) = meter {
-            meter.record(step.map(|(_, step)| step), response.status(), began.elapsed());
+        let target = Target::of(parts.uri.path());
+        let timing = self.meter.as_ref().map(|meter| (meter, target.map(|target| target.step), Instant::now()));
+        let response = match target {
+            None => match self.snapshot(&parts) {
+                Some(ready) => ready,
+                None => Box::pin(self.route(parts, body, peer)).await,
+            },
+            Some(Target { step, .. }) if !step.takes(&parts.method) => {
+                ([(ALLOW, step.methods())], problem::method_not_allowed()).into_response()
+            }
+            Some(target) => {
+                let (call, answer): (_, fn(_) -> Response) = match target.sale {
+                    Some(sale) => (api::read_step(target, sale, &parts), api::answer_step),
+                    None => (classic::read(target, &parts, body).await, classic::answer),
+                };
+                drop(parts);
+                answer(match call {
+                    Ok(call) => call.run(&self.app.shop, &self.limits).await,
+                    Err(error) => Err(error),
+                })
+            }
+        };
+        if let Some((meter, step, began)) = timing {
+            meter.record(step, response.status(), began.elapsed());
         }
         response
     }
 
-    async fn dispatch(&self, step: Option<(SaleId, Step)>, parts: Parts, body: Body, peer: IpAddr) -> Response {
-        // Most of a crowd loses, so the sold-out map speaks before the router and the session.
-        if let Some((sale, Step::Path | Step::Buy)) = step
-            && let Err(refusal) = self.app.shop.purchases.check_open(sale).await
-        {
-            return refusal.into_response();
-        }
-        // The router would lead to the same limit and use case, for a quarter of the request's cost.
-        match step {
-            Some((sale, Step::Path)) if parts.uri.query().is_none() => {
-                let answer =
-                    async { api::path(&self.app, sale, self.limits.path.admit_buyer(&parts).await?, None).await };
-                answer.await.into_response()
-            }
-            Some((sale, Step::Result)) if parts.uri.query().is_none() => {
-                let buyer = self.limits.result.admit_buyer(&parts);
-                async { api::result(&self.app, sale, buyer.await?, Duration::ZERO).await }.await.into_response()
-            }
-            None if parts.method == Method::GET && is_public(parts.uri.path()) => {
-                let (wanted, generation) = (Wanted::by(&parts), self.app.shop.catalogue.generation());
-                if let Some(ready) = self.snapshots.get(&wanted, generation) {
-                    return ready;
-                }
-                let response = self.route_in_time(parts.clone(), body, peer).await;
-                Box::pin(self.snapshots.keep(&wanted, generation, response)).await
-            }
-            Some(_) => self.route(parts, body, peer).await,
-            None => self.route_in_time(parts, body, peer).await,
-        }
-    }
-
-    async fn route_in_time(&self, parts: Parts, body: Body, peer: IpAddr) -> Response {
-        let is_admin = parts.uri.path().trim_start_matches("/api").starts_with("/admin");
-        let patience = if is_admin { ADMIN_ANSWER_TIMEOUT } else { ANSWER_TIMEOUT };
-        let routing = Box::pin(tokio::time::timeout(patience, self.route(parts, body, peer)));
-        routing.await.unwrap_or_else(|late| Error::from(late).into_response())
+    fn snapshot(&self, parts: &Parts) -> Option<Response> {
+        is_public(parts).then(|| self.snapshots.get(&Wanted::by(parts), self.app.shop.catalogue.generation()))?
     }
 
     async fn route(&self, mut parts: Parts, body: Body, peer: IpAddr) -> Response {
+        let public = is_public(&parts).then(|| (parts.clone(), self.app.shop.catalogue.generation()));
+        let is_admin = parts.uri.path().trim_start_matches("/api").starts_with("/admin");
+        let patience = if is_admin { ADMIN_ANSWER_TIMEOUT } else { ANSWER_TIMEOUT };
         parts.extensions.insert(Peer(peer));
-        let mut request = Request::from_parts(parts, body);
-        DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
-        let Ok(response) = Box::pin(self.router.clone().call(request)).await;
-        response
+        let routing = self.router.clone().call(extract::bounded(Request::from_parts(parts, body)));
+        match (tokio::time::timeout(patience, routing).await, public) {
+            (Ok(Ok(response)), Some((parts, generation))) => {
+                self.snapshots.keep(&Wanted::by(&parts), generation, response).await
+            }
+            (Ok(Ok(response)), None) => response,
+            (Err(late), _) => Error::from(late).into_response(),
+        }
     }
 }
 
 /// Where a snapshot is worth looking for. Only a handler's own header makes one.
-fn is_public(path: &str) -> bool {
-    path == "/" || ["/sales/", "/api/sales", "/static/", "/pictures/"].iter().any(|start| path.starts_with(start))
-}
-
-/// The requests that a crowd makes.
-#[derive(Clone, Copy)]
-enum Step {
-    Path,
-    Buy,
-    Result,
-}
-
-impl Step {
-    fn of(request: &Parts) -> Option<(SaleId, Self)> {
-        let (sale, rest) = request.uri.path().strip_prefix("/api/sales/")?.split_once('/')?;
-        let step = match (&request.method, rest) {
-            (&Method::GET, "path") => Self::Path,
-            (&Method::GET, "result") => Self::Result,
-            (&Method::POST, _) if rest.starts_with("buy/") => Self::Buy,
-            _ => return None,
-        };
-        Some((SaleId(sale.parse().ok()?), step))
-    }
+fn is_public(request: &Parts) -> bool {
+    let (path, starts) = (request.uri.path(), ["/sales/", "/api/sales", "/static/", "/pictures/"]);
+    request.method == Method::GET && (path == "/" || starts.iter().any(|start| path.starts_with(start)))
 }

@@ -12,25 +12,30 @@ use crate::{
 /// `columns` are those that the DAO's selects are grouped by.
 pub fn write(method: &Method, attribute: &Attribute, key: &str, columns: &[&Ident]) -> Result<TokenStream> {
     let is = |kind: &str| attribute.path().is_ident(kind);
-    let options = Options::of(attribute, if is("insert") { &["by", "rows"] } else { &["by"] })?;
+    let options = Options::of(attribute, if is("insert") { &["by", "rows", "clear_above"] } else { &["by"] })?;
     let Method { name, plain, names, .. } = method;
     let run = quote!(let __result = Self::#plain(self.__table.connection(__tx)?, #(#names),*).await?;);
     let touch = |column: &str, values: TokenStream| quote!(self.__table.touch_rows(__tx, #column, #values).await?);
     let by = options.by(&method.arguments())?;
     let by = by.map(|By { column, value }| (column.unraw().to_string(), quote!(::dao_cache::Cells::cells(&#value))));
 
-    let steps = match (by, options.value::<Expr>("rows", "new_rows")?) {
+    let (rows, most) = (options.value::<Expr>("rows", "new_rows")?, options.value::<Expr>("clear_above", "200")?);
+    if let (None, Some(most)) = (&rows, &most) {
+        return Err(Error::new_spanned(most, "`clear_above` goes with `rows`"));
+    }
+    let steps = match (by, rows) {
         (Some(_), Some(rows)) => return Err(Error::new_spanned(rows, "give `by` or `rows`, not both")),
         (None, Some(rows)) => {
             let labels = columns.iter().map(|column| column.unraw().to_string());
-            quote! {
+            let each = quote! {{
                 let mut __groups = ::std::vec::Vec::new();
                 for __row in #rows.iter() {
                     #(__groups.push(::dao_cache::Group::of(#labels, &__row.#columns));)*
                 }
                 self.__table.touch(__tx, __groups)?;
-                #run
-            }
+            }};
+            let all = most.map(|most| quote!(if #rows.len() > #most { self.__table.touch_all(__tx)?; } else));
+            quote!(#all #each #run)
         }
         (None, None) if !is("insert") => {
             return Err(Error::new(options.span, "say which rows this changes: add `(by = id)`"));

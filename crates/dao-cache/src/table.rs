@@ -83,6 +83,11 @@ impl Table {
         tx.evict_on_commit(self, self.shared.affected_by(groups))
     }
 
+    /// Evicts every query of the table once `tx` commits.
+    pub fn touch_all(&self, tx: &mut Tx) -> sqlx::Result<()> {
+        tx.evict_on_commit(self, None)
+    }
+
     /// Locks the rows in which `column` has one of `values`, and evicts their groups once `tx` commits. Returns their
     /// keys. Called before a write it covers the old rows, and after it the new ones.
     pub async fn touch_rows(&self, tx: &mut Tx, column: &str, values: Vec<Cell>) -> sqlx::Result<Vec<Cell>> {

@@ -18,7 +18,7 @@ use axum::{
     },
     response::{IntoResponse, Response},
 };
-pub use purchase::{path, result};
+pub use purchase::{answer_step, read_step};
 use serde::Serialize;
 use utoipa::{
     OpenApi, ToSchema,
@@ -38,6 +38,7 @@ use crate::domain::Page;
         title = "seckill",
         description = "Times are RFC 3339 and money is an integer of minor units. A body has at most 64 KiB."
     ),
+    paths(purchase::get_path, purchase::buy, purchase::get_result),
     components(schemas(problem::Problem)),
     security(("bearer" = []), ("cookie" = []))
 )]
@@ -47,7 +48,6 @@ pub fn router(limits: &PurchaseLimits, registrations: &AccessLimit) -> OpenApiRo
     OpenApiRouter::with_openapi(Document::openapi())
         .merge(accounts::router(registrations))
         .merge(sales::router())
-        .merge(purchase::router(limits))
         .merge(fair::router(limits))
         .merge(orders::router())
         .merge(admin::router())
@@ -93,7 +93,7 @@ impl<T> List<T> {
 }
 
 /// JSON for one caller, which no cache may keep.
-struct Private<T>(T);
+pub struct Private<T>(pub T);
 
 impl<T: Serialize> IntoResponse for Private<T> {
     fn into_response(self) -> Response {

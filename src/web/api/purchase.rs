@@ -2,32 +2,42 @@
 
 use std::time::Duration;
 
-use axum::{Json, extract::State, http::StatusCode, response::IntoResponse};
+use axum::{
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::{
-    router::{OpenApiRouter, UtoipaMethodRouterExt},
-    routes,
-};
 
 use super::{Private, fair::Proof};
 use crate::{
-    domain::{AccountId, BuyerState, Invalid, Money, OrderId, SaleId, Shortage, Units},
+    domain::{BuyerState, Invalid, Money, OrderId, SaleId, Shortage, Units},
     shop::Result,
     web::{
-        App, PurchaseLimits,
-        caller::Buyer,
-        extract::{Path, Query},
+        caller,
+        extract::{bad_id, parse_query},
+        step::{Call, Reply, Step, Target, Wish},
     },
 };
 
 const MAX_WAIT_S: f64 = 30.0;
 
-pub fn router(limits: &PurchaseLimits) -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(get_path).layer(limits.path.clone()))
-        .routes(routes!(buy).layer(limits.buy.clone()))
-        .routes(routes!(get_result).layer(limits.result.clone()))
+pub fn read_step(target: Target<'_>, sale: &str, request: &Parts) -> Result<Call> {
+    let wish = match target.step {
+        Step::Path => get_path(parse_query(request)?),
+        Step::Buy => buy(target.buy_path, parse_query(request)?),
+        Step::Result => get_result(parse_query(request)?)?,
+    };
+    Ok(Call { sale: SaleId(sale.parse().map_err(|_| bad_id())?), token: caller::token(request), wish })
+}
+
+pub fn answer_step(outcome: Result<Reply>) -> Response {
+    match outcome {
+        Ok(Reply::Path(path)) => Private(BuyPath { path }).into_response(),
+        Ok(Reply::Queued) => (StatusCode::ACCEPTED, Private(PurchaseResult::Queued)).into_response(),
+        Ok(Reply::Result(state)) => Private(PurchaseResult::from(state)).into_response(),
+        Err(error) => error.into_response(),
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -105,17 +115,8 @@ impl From<Option<BuyerState>> for PurchaseResult {
     (status = 403, description = "`challenge_required` or `account_too_new`"),
     (status = 409, description = "`not_started`, `ended`, `paused`, `sold_out` or `draw_only`"),
 ))]
-async fn get_path(
-    State(app): State<App>,
-    Path(sale): Path<SaleId>,
-    Query(given): Query<Proof>,
-    Buyer(buyer): Buyer,
-) -> Result<impl IntoResponse> {
-    path(&app, sale, buyer, given.proof.as_deref()).await
-}
-
-pub async fn path(app: &App, sale: SaleId, buyer: AccountId, proof: Option<&str>) -> Result<impl IntoResponse + use<>> {
-    Ok(Private(BuyPath { path: app.shop.purchases.path(sale, buyer, proof).await? }))
+fn get_path(given: Proof) -> Wish {
+    Wish::Path { proof: given.proof }
 }
 
 /// Buy
@@ -127,30 +128,15 @@ pub async fn path(app: &App, sale: SaleId, buyer: AccountId, proof: Option<&str>
     (status = 403, description = "`bad_path`"),
     (status = 409, description = "As for a path, or `already_bought`, `not_enough_left` or `price_changed`"),
 ))]
-async fn buy(
-    State(app): State<App>,
-    Path((sale, path)): Path<(SaleId, String)>,
-    Query(wanted): Query<Wanted>,
-    Buyer(buyer): Buyer,
-) -> Result<(StatusCode, Json<PurchaseResult>)> {
-    app.shop.purchases.buy(sale, buyer, &path, wanted.quantity.unwrap_or(Units(1)), wanted.price).await?;
-    Ok((StatusCode::ACCEPTED, Json(PurchaseResult::Queued)))
+fn buy(path: &str, wanted: Wanted) -> Wish {
+    Wish::Buy { path: path.into(), quantity: wanted.quantity.unwrap_or(Units(1)), price: wanted.price }
 }
 
 /// Get the result
 #[utoipa::path(get, path = "/api/sales/{id}/result", tag = "purchase", params(("id" = u64, Path), Patience),
     responses((status = 200, description = "Where the buyer stands", body = PurchaseResult)))]
-async fn get_result(
-    State(app): State<App>,
-    Path(sale): Path<SaleId>,
-    Query(patience): Query<Patience>,
-    Buyer(buyer): Buyer,
-) -> Result<impl IntoResponse> {
+fn get_result(patience: Patience) -> Result<Wish> {
     let wait_s = patience.wait.unwrap_or(0.0);
     Invalid::unless_within("wait", wait_s, 0.0..=MAX_WAIT_S)?;
-    result(&app, sale, buyer, Duration::from_secs_f64(wait_s)).await
-}
-
-pub async fn result(app: &App, sale: SaleId, buyer: AccountId, wait: Duration) -> Result<impl IntoResponse + use<>> {
-    Ok(Private(PurchaseResult::from(app.shop.results.get(sale, buyer, wait).await?)))
+    Ok(Wish::Result { wait: Duration::from_secs_f64(wait_s) })
 }

@@ -59,6 +59,17 @@ impl Form {
         self.values.get(name).map(String::as_str)
     }
 
+    /// Notes these fields as they are first shown, so that saving the form undoes no change made elsewhere meanwhile.
+    pub fn remember(&mut self, names: &[&str]) {
+        for name in names {
+            self.set(&format!("was_{name}"), self.get(name).into());
+        }
+    }
+
+    pub fn first_shown(&self, name: &str) -> Option<&str> {
+        self.find(&format!("was_{name}"))
+    }
+
     /// What the form carries unseen: values named `was_…`.
     pub fn earlier_values(&self) -> impl Iterator<Item = (&String, &String)> {
         self.values.iter().filter(|(name, _)| name.starts_with("was_"))

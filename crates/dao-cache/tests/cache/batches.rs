@@ -71,3 +71,17 @@ async fn batches_and_evictions_work_on_a_redis_cluster() {
     a.save(&book(7, 2, "Changed")).await.unwrap();
     within(1.0, "the other node", async || title(&b, 7).await == "Changed").await;
 }
+
+#[tokio::test]
+async fn only_an_insert_past_its_limit_clears_the_table() {
+    let books = shelf_of(1002);
+    let (_world, a, b) = World::with(&books[..1]).await;
+    for (added, reloads) in [(&books[1..501], 0), (&books[501..], 1)] {
+        let last = added.last().unwrap();
+        assert_eq!((title(&a, 1).await, title(&b, last.id).await), ("Volume 1".into(), String::new()));
+        a.add(added).await.unwrap();
+        loads();
+        assert_eq!((title(&a, 1).await, loads()), ("Volume 1".into(), reloads));
+        within(1.0, "the other node", async || title(&b, last.id).await == last.title).await;
+    }
+}

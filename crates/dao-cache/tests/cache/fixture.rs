@@ -111,7 +111,7 @@ impl Books {
         loaded(sql.build_query_as().fetch_all(db).await).await
     }
 
-    #[insert(rows = books)]
+    #[insert(rows = books, clear_above = 500)]
     pub async fn add(db: &mut MySqlConnection, books: &[Book]) -> sqlx::Result<()> {
         let mut sql = QueryBuilder::new("INSERT INTO books ");
         sql.push_values(books, |mut row, b| {

@@ -58,7 +58,7 @@ struct Books<'a> {
 
 impl<'a> Figures<'a> {
     async fn of(page: &'a Page, sale: &'a Listing) -> Result<Self> {
-        let now = page.app.shop.backend().dashboard(sale.id).await?;
+        let now = page.app.shop.dashboards.of(sale.id).await?;
         Ok(Self { page, sale, chart: Chart::of(&now.curve), now })
     }
 }

@@ -62,7 +62,9 @@ async fn edit(page: Page, _: Operator, Paged(Path(id)): Paged<Path<GoodsId>>) ->
     let goods = page.app.shop.catalogue.goods(id).await?;
     let Goods { sku, name, price, description, .. } = goods.clone();
     let (price, description) = (page.locale().amount(price), description.unwrap_or_default());
-    show(&page, &Form::of([("sku", sku), ("name", name), ("price", price), ("description", description)]), Some(goods))
+    let mut form = Form::of([("sku", sku), ("name", name), ("price", price), ("description", description)]);
+    form.remember(&["sku", "name", "price", "description"]);
+    show(&page, &form, Some(goods))
 }
 
 async fn save(page: &Page, id: Option<GoodsId>, upload: Multipart) -> Answer {
@@ -84,11 +86,13 @@ async fn save(page: &Page, id: Option<GoodsId>, upload: Multipart) -> Answer {
             }
             Some(id) => {
                 let image_url = image_url.map(Some).or(form.optional("remove_picture").map(|_| None));
+                let is_edited =
+                    |field: &str| form.first_shown(field).is_none_or(|was| !was.lines().eq(form.get(field).lines()));
                 let change = GoodsChange {
-                    sku: Some(sku),
-                    name: Some(name),
-                    price: Some(price),
-                    description: Some(description),
+                    sku: is_edited("sku").then_some(sku),
+                    name: is_edited("name").then_some(name),
+                    price: is_edited("price").then_some(price),
+                    description: is_edited("description").then_some(description),
                     image_url,
                 };
                 catalogue.change_goods(id, change).await

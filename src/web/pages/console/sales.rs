@@ -79,15 +79,13 @@ fn form_of(page: &Page, sale: &Listing) -> Form {
     let Rules { challenge, accounts_before, .. } = sale.terms.rules;
     form.set("challenge", if challenge > 0 { challenge.to_string() } else { String::new() });
     form.set("accounts_before", accounts_before.map(|time| page.locale().time(time, TIME_INPUT)).unwrap_or_default());
-    for name in EDITABLE {
-        form.set(&format!("was_{name}"), form.get(name).into());
-    }
+    form.remember(&EDITABLE);
     form
 }
 
-/// `None` too if the field is as the form first showed it, so that it undoes no change made elsewhere meanwhile.
+/// `None` too if the field is as the form first showed it.
 fn edited<T>(form: &mut Form, name: &str, parse: impl Fn(&str) -> Option<T>) -> Option<T> {
-    let (typed, was) = (form.get(name), form.find(&format!("was_{name}")));
+    let (typed, was) = (form.get(name), form.first_shown(name));
     // Browsers leave out seconds that are zero.
     if was == Some(typed) || was == Some(&format!("{typed}:00")) { None } else { form.parse(name, parse) }
 }
