@@ -112,3 +112,18 @@ async fn the_doctor_names_each_risky_setting_and_what_to_set() {
     redis.kill();
     assert!(doctor().1.contains("Redis: cannot be checked"));
 }
+
+#[test]
+fn the_version_and_completions_need_no_server() {
+    let run = |words: &[&str]| {
+        let output =
+            std::process::Command::new(env!("CARGO_BIN_EXE_seckill")).args(words).env_clear().output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(run(&["--version"]), format!("seckill {}\n", env!("CARGO_PKG_VERSION")));
+    for shell in ["bash", "zsh", "fish"] {
+        let script = run(&["completions", shell]);
+        assert!(script.contains("dead-letters") && script.contains("no-worker"), "{shell}");
+    }
+}
