@@ -12,6 +12,7 @@ use super::{Format, Misread, Record, Records, Wanted, text_cell};
 use crate::{Value, spelling::Number};
 
 const MAX_COLUMNS: usize = 16_384;
+const MAX_SETTINGS_BYTES: u64 = 64 << 20;
 const EXACT_BELOW: f64 = (1u64 << 53) as f64;
 
 pub(super) fn with_records<T>(
@@ -23,6 +24,7 @@ pub(super) fn with_records<T>(
     if let Some(limit) = wanted.max_unpacked_bytes {
         check_size(&mut file, limit)?;
     }
+    let awaits_calculation = awaits_calculation(&mut file)?;
     let mut workbook = Xlsx::new(file).map_err(damaged)?;
     let is_chosen =
         |name: &str, visible| format.sheet.as_ref().map_or(visible == SheetVisible::Visible, |wanted| wanted == name);
@@ -35,7 +37,8 @@ pub(super) fn with_records<T>(
     // The reader gives a cell's formula or its style, so the formulas take a pass of their own.
     let (mut formulas, mut uncalculated) = (workbook.worksheet_cells_reader(&sheet).map_err(damaged)?, HashSet::new());
     while let Some(cell) = formulas.next_cell_with_formula().map_err(damaged)? {
-        uncalculated.extend((cell.formula.is_some() && cell.value == DataRef::Empty).then_some(cell.pos));
+        let has_no_result = cell.value == DataRef::Empty || (awaits_calculation && cell.value == DataRef::Float(0.0));
+        uncalculated.extend((cell.formula.is_some() && has_no_result).then_some(cell.pos));
     }
     drop(formulas);
     let mut reader = workbook.worksheet_cells_reader(&sheet).map_err(damaged)?;
@@ -68,6 +71,16 @@ pub(super) fn with_records<T>(
         Some(Ok(record))
     });
     Ok(take(Box::new(records)))
+}
+
+/// Libraries that write workbooks cannot calculate. They give each formula a result of 0, and ask the next reader to.
+fn awaits_calculation(file: &mut (impl Read + Seek)) -> Result<bool, Misread> {
+    let (mut archive, mut text) = (zip::ZipArchive::new(&mut *file).map_err(damaged)?, String::new());
+    if let Ok(part) = archive.by_name("xl/workbook.xml") {
+        part.take(MAX_SETTINGS_BYTES).read_to_string(&mut text).map_err(damaged)?;
+    }
+    file.rewind()?;
+    Ok(text.contains("fullCalcOnLoad=\"1\""))
 }
 
 /// By unpacking, since the sizes that an archive states can be false.

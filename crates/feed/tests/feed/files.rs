@@ -163,4 +163,10 @@ async fn a_workbook_gives_what_its_cells_show() {
     world.run(&config("ignore: [notes]")).await;
     assert_eq!(world.load.rows("SELECT sku, name FROM t").await, ["A004-17|1234567890123456"]);
     world.refuses(&config(""), &["row 2, column 3", "#DIV/0!"]).await;
+
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet().write_row(0, 0, ["sku", "list_price"]).unwrap();
+    sheet.write(1, 0, "A").unwrap().write(1, 1, Formula::new("2*5")).unwrap();
+    world.write("file", book.save_to_buffer().unwrap());
+    world.refuses(&config(""), &["row 2, column 2", "never calculated"]).await;
 }
