@@ -1,7 +1,7 @@
 -- Fills the tables of a new shop, for timing. Set @size first, to at most 1,000,000, and start the nodes afterwards.
 -- It makes that many accounts and orders, a tenth as many goods and a hundredth as many past sales, of 50 orders each.
 -- The other half of the orders are in one open sale, the last. The account with the external id `c1` bought in every sale.
-SET @past = @size DIV 100, @open = @past + 1, @now = UTC_TIMESTAMP();
+SET @past = @size DIV 100, @open = @size DIV 100 + 1, @now = UTC_TIMESTAMP();
 
 CREATE TABLE numbers (n BIGINT UNSIGNED PRIMARY KEY);
 INSERT INTO numbers

@@ -5,6 +5,8 @@
 -- Returns for each request 0, or the ms until its window ends if it is over the limit.
 local newer, older = KEYS[1], KEYS[2]
 local allowed, window, counting, now = tonumber(ARGV[1]), tonumber(ARGV[2]), ARGV[3] == '1', now_ms()
+-- A short window is over before a restart or a failover is, so its counts need no disk and no replica.
+if window <= 5000 then redis.set_repl(redis.REPL_NONE) end
 
 local since = tonumber(redis.call('HGET', newer, 'since'))
 if since and now - since >= window then

@@ -76,18 +76,24 @@ impl Ledger {
 
     async fn audit_once(&self, sale: SaleId) -> Result<Audit> {
         let before = self.gate.head(sale).await?;
-        let (book, orders) = self.snapshot(sale).await?;
+        let of_ledger = async {
+            let snapshot = self.snapshot(sale).await?;
+            Result::<_>::Ok((snapshot, self.store.payments.mismatches(OrderId::range_of(sale)).await?))
+        };
+        let of_gate = async {
+            let Some(head) = before else { return Ok(None) };
+            Ok(Some((head, self.gate.all_states(sale).await?, self.outbox_units(sale).await?)))
+        };
+        let (((book, orders), unpaid_for), of_gate) = tokio::try_join!(of_ledger, of_gate)?;
         let mut audit = Audit::of_ledger(&book, &orders);
-        let unpaid_for = self.store.payments.mismatches(OrderId::range_of(sale)).await?;
         audit.require(
             unpaid_for == 0,
             format!("{unpaid_for} orders and their payments differ on whether they are paid"),
         );
-        match before {
+        match of_gate {
             _ if book.sale.leftover.is_some() => {}
             None => audit.problems.push("the gate is closed until a worker has rebuilt it".into()),
-            Some(head) => {
-                let (states, outbox_units) = (self.gate.all_states(sale).await?, self.outbox_units(sale).await?);
+            Some((head, states, outbox_units)) => {
                 audit.at_rest =
                     self.gate.head(sale).await?.is_some_and(|after| Head { now: head.now, ..after } == head);
                 if audit.at_rest {

@@ -153,6 +153,15 @@ impl Catalogue {
         Ok(Page { items: self.listings(page.items.iter().collect()).await?, next: page.next })
     }
 
+    /// In the order of `ids`.
+    pub async fn these_sales(&self, ids: &[SaleId]) -> Result<Vec<Listing>> {
+        let sales = self.store.sales.get_many(ids).await?;
+        if sales.len() < ids.len() {
+            return Err(Error::NotFound);
+        }
+        self.listings(sales.iter().collect()).await
+    }
+
     async fn listings(&self, sales: Vec<&Sale>) -> Result<Vec<Listing>> {
         let goods_ids: Vec<GoodsId> = sales.iter().map(|sale| sale.goods_id).collect();
         let goods: HashMap<GoodsId, Goods> =

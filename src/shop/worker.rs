@@ -27,9 +27,11 @@ const LANES_AT_ONCE: usize = 4;
 /// A lane that takes longer, as for a locked row, no longer counts among those.
 const TURN: Duration = Duration::from_millis(100);
 /// A transaction costs as much as a hundred orders, so a busy lane rests after one and the next is fuller. The rest
-/// grows with the load: a lone buyer's is none.
+/// grows with its own buyers and with the other busy lanes: a lone buyer's is none.
 const BUYERS_PER_MS_OF_REST: usize = 4;
-const MAX_REST: Duration = Duration::from_millis(40);
+const MAX_OWN_REST_MS: usize = 20;
+const REST_MS_PER_OTHER_LANE: usize = 2;
+const MAX_REST_MS: usize = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -79,7 +81,7 @@ async fn run_lanes(ledger: &Ledger, mut consumer: Consumer, stopping: &Cancellat
                 if let Some(sale) = line.pop_front()
                     && let Some((job, receipts)) = lanes.get_mut(&sale).and_then(next_job)
                 {
-                    let (rest, work) = (job.rest(), in_turn(turn, run(ledger.clone(), sale, job, receipts)));
+                    let (rest, work) = (job.rest(lanes.len() - 1), in_turn(turn, run(ledger.clone(), sale, job, receipts)));
                     tasks.spawn(async move {
                         work.await;
                         OptionFuture::from(rest.map(sleep)).await;
@@ -108,11 +110,12 @@ enum Job {
 
 impl Job {
     /// None after a full transaction either, since a backlog is waiting.
-    fn rest(&self) -> Option<Duration> {
+    fn rest(&self, other_lanes: usize) -> Option<Duration> {
         let Self::Settle(batches) = self else { return None };
         let buyers: usize = batches.iter().map(|batch| batch.buyers.len()).sum();
-        let rest = Duration::from_millis((buyers / BUYERS_PER_MS_OF_REST) as u64).min(MAX_REST);
-        (BUYERS_PER_MS_OF_REST..MAX_BUYERS_PER_TRANSACTION).contains(&buyers).then_some(rest)
+        let own_ms = (buyers / BUYERS_PER_MS_OF_REST).min(MAX_OWN_REST_MS);
+        let rest_ms = (own_ms + other_lanes * REST_MS_PER_OTHER_LANE).min(MAX_REST_MS);
+        (rest_ms > 0 && buyers < MAX_BUYERS_PER_TRANSACTION).then(|| Duration::from_millis(rest_ms as u64))
     }
 }
 

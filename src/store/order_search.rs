@@ -76,7 +76,9 @@ impl OrderSearch {
 
     /// Newest sale first, and in it the newest order.
     pub async fn find(&self, filter: &OrderFilter, before: u64, limit: u32) -> sqlx::Result<Vec<OrderRecord>> {
-        let (mut index, mut conditions) = ("PRIMARY", vec![format!("o.id < {before}")]);
+        // A buyer's orders are indexed by their sales, which are in the order of their ids.
+        let last_sale = OrderId(before).sale();
+        let (mut index, mut conditions) = ("PRIMARY", vec![format!("o.id < {before} AND o.sale_id <= {last_sale}")]);
         if let Some((first, last)) = filter.sale.map(|sale| OrderId::range_of(sale).into_inner()) {
             conditions.push(format!("o.id BETWEEN {first} AND {last}"));
         }
@@ -93,15 +95,16 @@ impl OrderSearch {
             let ids = self.matching(text.trim(), &conditions.join(" AND "), limit).await?;
             conditions.push(format!("o.id IN ({})", list(ids)));
         }
-        let query = select(index, &conditions.join(" AND "), &format!("ORDER BY o.id DESC LIMIT {limit}"));
+        let order = if filter.buyer.is_some() { "o.sale_id" } else { "o.id" };
+        let query = select(index, &conditions.join(" AND "), &format!("ORDER BY {order} DESC LIMIT {limit}"));
         sqlx::query_as(query).persistent(false).fetch_all(&self.0).await
     }
 
     /// The newest `limit` of each kind of match. Never empty: no order has the id 0.
     async fn matching(&self, text: &str, condition: &str, limit: u32) -> sqlx::Result<Vec<u64>> {
         let kinds = [
-            ("accounts m", "o.buyer_id = m.id", "m.login", "o.id"),
-            ("accounts m", "o.buyer_id = m.id", "m.external_id", "o.id"),
+            ("accounts m", "o.buyer_id = m.id", "m.login", "o.sale_id"),
+            ("accounts m", "o.buyer_id = m.id", "m.external_id", "o.sale_id"),
             ("payments m", "o.id = CAST(m.order_id AS UNSIGNED)", "m.payment_id", "o.id"),
             ("deliveries m FORCE INDEX (by_name)", "o.id = m.order_id", "m.name", "m.order_id"),
             ("deliveries m FORCE INDEX (by_phone)", "o.id = m.order_id", "m.phone", "m.order_id"),

@@ -42,10 +42,10 @@ impl OrderDao {
         limit: u32,
     ) -> sqlx::Result<Vec<Order>> {
         let select = sqlx::query_as(
-            "SELECT * FROM orders FORCE INDEX (one_order_a_buyer) WHERE buyer_id = ? AND id < ? \
+            "SELECT * FROM orders FORCE INDEX (one_order_a_buyer) WHERE buyer_id = ? AND sale_id <= ? AND id < ? \
              ORDER BY sale_id DESC LIMIT ?",
         );
-        select.bind(buyer_id).bind(before).bind(limit).fetch_all(db).await
+        select.bind(buyer_id).bind(before.sale()).bind(before).bind(limit).fetch_all(db).await
     }
 
     /// The ids follow each other. The rows go as JSON, which the server reads faster than SQL, and which makes every

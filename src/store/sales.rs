@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use dao_cache::{Tx, dao};
-use sqlx::MySqlConnection;
+use sqlx::{AssertSqlSafe, MySqlConnection};
 
-use super::datetime;
+use super::{datetime, list};
 use crate::domain::{Book, GoodsId, Sale, SaleId, Terms};
 
 #[dao(table = "sales", local_ttl = "10m", redis_ttl = "1h")]
@@ -13,6 +13,12 @@ impl SaleDao {
     #[select(by = id)]
     pub async fn get(db: &mut MySqlConnection, id: SaleId) -> sqlx::Result<Option<Sale>> {
         sqlx::query_as("SELECT * FROM sales WHERE id = ?").bind(id).fetch_optional(db).await
+    }
+
+    #[select_many(of = get)]
+    pub async fn get_many(db: &mut MySqlConnection, ids: &[SaleId]) -> sqlx::Result<Vec<Sale>> {
+        let select = format!("SELECT * FROM sales WHERE id IN ({})", list(ids));
+        sqlx::query_as(AssertSqlSafe(select)).persistent(false).fetch_all(db).await
     }
 
     #[select(local_capacity = 500)]

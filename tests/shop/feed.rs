@@ -166,3 +166,23 @@ async fn the_console_lists_a_files_errors_by_row_and_imports_only_on_confirmatio
         ]
     );
 }
+
+#[tokio::test]
+async fn a_stale_goods_form_does_not_undo_a_later_change() {
+    let shop = Shop::start().await;
+    let path = format!("/admin/goods/{}", shop.goods().await);
+    let patch = async |change| shop.admin.patch(&format!("/api{path}"), change).await.expect(200);
+    patch(json!({"description": "two\nlines"})).await;
+    let shown = shop.admin.get(&path).await.text;
+    let hidden = shown.split("name=\"was_").skip(1).map(|rest| rest.split('"').collect::<Vec<_>>());
+    let mut fields: Vec<(String, String)> = hidden
+        .flat_map(|parts| ["was_", ""].map(|start| (format!("{start}{}", parts[0]), parts[2].replace('\n', "\r\n"))))
+        .collect();
+    fields.iter_mut().find(|(name, _)| name == "name").unwrap().1 = "Urn".into();
+    patch(json!({"price": 1, "description": "newer"})).await;
+
+    let fields: Vec<(&str, &[u8])> = fields.iter().map(|(name, value)| (&**name, value.as_bytes())).collect();
+    assert_eq!(upload(&shop.admin, &path, &fields).await.status, 303);
+    let goods = shop.admin.get(&format!("/api{path}")).await.expect(200);
+    assert_eq!(json!([goods["name"], goods["price"], goods["description"]]), json!(["Urn", 1, "newer"]));
+}

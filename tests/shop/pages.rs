@@ -162,3 +162,14 @@ async fn ten_thousand_open_pages_fit_in_300_mb_and_stop_neither_a_sale_nor_a_shu
     assert!(shop.nodes[0].process.stop().unwrap().success());
     assert!(!shop.log().contains("are cut"), "stopping took {:?}", asked.elapsed());
 }
+
+#[tokio::test]
+async fn a_large_sales_dashboard_answers_before_its_count_and_then_follows_it() {
+    let shop = Shop::start().await;
+    shop.servers.sql(&format!("SET @size = 101000;\n{}", include_str!("../../loadtest/shop.sql"))).await;
+    let shows = async |text: &str| shop.admin.get("/admin/sales/1011/figures").await.text.contains(text);
+    assert!(shows("id=\"unpaid\">…<").await);
+    within(20.0, "the count", async || shows("id=\"unpaid\">20,200<").await).await;
+    shop.admin.act("/api/admin/orders/1011000000002/mark-paid").await.expect(200);
+    within(20.0, "the next count", async || shows("id=\"paid\">25,251<").await).await;
+}

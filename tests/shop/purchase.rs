@@ -179,3 +179,16 @@ async fn paths_are_limited_over_all_nodes_and_buys_on_each() {
     assert_eq!((count(&buys, "403 bad_path"), count(&buys, "429 rate_limited")), (4, 6));
     assert_eq!(shop.buyer().buy(sale).await.label(), "202");
 }
+
+#[tokio::test]
+async fn a_step_with_the_wrong_method_takes_no_unit() {
+    let shop = Shop::start().await;
+    let (sale, buyer) = (shop.sale(1).await, shop.buyer());
+    let path = buyer.path(sale).await;
+    for target in [format!("/api/sales/{sale}/buy/{path}"), format!("/miaosha/{path}/do_miaosha?goodsId={sale}")] {
+        let answer = buyer.get(&target).await;
+        assert_eq!((answer.label().as_str(), answer.header("allow")), ("405 method_not_allowed", "POST"));
+    }
+    assert_eq!(buyer.act(&format!("/api/sales/{sale}/result")).await.header("allow"), "GET,HEAD");
+    assert_eq!(buyer.result(sale).await.body["status"], "none");
+}

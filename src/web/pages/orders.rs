@@ -6,12 +6,10 @@ use axum::{
     response::{IntoResponse, Redirect},
     routing::{get, post},
 };
-use futures_util::future::try_join_all;
 
 use super::{Answer, Page, Paged, done, form::Form};
 use crate::{
-    domain::{AccountId, Delivery, Goods, Order, OrderId, OrderStatus},
-    shop::{OwnOrder, Result},
+    domain::{AccountId, Delivery, Goods, Order, OrderId, OrderStatus, SaleId},
     web::{
         App,
         caller::Buyer,
@@ -52,14 +50,10 @@ struct OrderPage<'a> {
 async fn list(page: Page, Paged(Buyer(buyer)): Paged<Buyer>, Paged(Query(paging)): Paged<Query<Paging>>) -> Answer {
     let (shop, (before, limit)) = (&page.app.shop, paging.checked()?);
     let found = shop.orders.of_buyer(buyer, before, limit).await?;
-    let with_goods = async |(order, _): OwnOrder| -> Result<(Order, Goods)> {
-        shop.catalogue.sale(order.sale_id).await.map(|sale| (order, sale.goods))
-    };
-    page.show(&List {
-        page: &page,
-        orders: try_join_all(found.items.into_iter().map(with_goods)).await?,
-        next: found.next,
-    })
+    let sales: Vec<SaleId> = found.items.iter().map(|(order, _)| order.sale_id).collect();
+    let goods = shop.catalogue.these_sales(&sales).await?.into_iter().map(|sale| sale.goods);
+    let orders = found.items.into_iter().map(|(order, _)| order).zip(goods).collect();
+    page.show(&List { page: &page, orders, next: found.next })
 }
 
 async fn show(page: &Page, buyer: AccountId, id: OrderId, typed: Option<Form>) -> Answer {

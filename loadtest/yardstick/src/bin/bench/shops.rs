@@ -16,9 +16,9 @@ const SAMPLES: u64 = 20;
 /// A method, a target and perhaps a body. What is in capitals is drawn anew each time, so that few reads find a cache warm.
 /// Targets with `admin` are the operator's; the others are those of the buyer who has an order in every sale.
 const REQUESTS: [&str; 43] = [
-    "GET /?from=0&x=NUMBER",
+    "GET /?utm=NUMBER",
     "GET /sales/PAST",
-    "GET /orders?cursor=ORDER",
+    "GET /orders?limit=100&cursor=ORDER",
     "GET /orders/OWN",
     "GET /api/sales?limit=100&cursor=PAST",
     "GET /api/sales/PAST/result",
@@ -96,8 +96,7 @@ async fn time_shop(size: u64) -> anyhow::Result<(Vec<Timing>, Vec<(&'static str,
         field(client.json("POST", "/api/admin/sessions", Some(&admin), &json!({"external_id": "c1"})).await.1, "token");
     let path = format!("/api/sales/{open}/path");
     product.wait_for(&path, &buyer).await?;
-    let rebuild = async { product.empty_redis(&path, &buyer).await };
-    jobs.push(timed("Redis is emptied, until the open sale sells again", rebuild).await?);
+    jobs.push(timed("Redis is emptied, until the open sale sells again", product.empty_redis(&path, &buyer)).await?);
 
     let mut timings = Vec::new();
     for request in REQUESTS {
