@@ -91,7 +91,7 @@ impl Doctor {
         if publisher.dead_letter_count().await.is_some_and(|count| count > 0) {
             advice.push("there are dead letters; see `seckill dead-letters list`".into());
         }
-        if publisher.publish(&Message::Rebuild { sale: NO_SALE, token: String::new() }).await.is_err() {
+        if publisher.publish(&[Message::Rebuild { sale: NO_SALE, token: String::new() }]).await.is_err() {
             advice.push("it confirms no message; look for a memory or disk alarm, and for nodes that are down".into());
         }
         Ok(advice)

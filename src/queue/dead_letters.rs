@@ -30,7 +30,7 @@ impl DeadLetters {
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
         self.left = left;
         let found = self.session.channel.basic_get(self.name.as_str().into(), Default::default()).await?;
-        Ok(found.map(|found| (found.delivery.data, Receipt(found.delivery.acker))))
+        Ok(found.map(|found| (found.delivery.data, Receipt::for_parts(found.delivery.acker, 1))))
     }
 
     pub async fn close(self) {

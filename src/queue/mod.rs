@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-pub use consumer::{Consumer, Receipt};
+pub use consumer::{Consumer, Receipt, Received};
 use lapin::{
     Channel, Connection, ConnectionProperties,
     options::QueueDeclareOptions,

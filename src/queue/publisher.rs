@@ -87,9 +87,11 @@ impl Publisher {
         self.current.read().clone().filter(usable)
     }
 
-    /// Succeeds once the message is on the disks of a quorum. After an error it may still arrive.
-    pub async fn publish(&self, message: &Message) -> Result<(), Error> {
-        self.publish_bytes(&serde_json::to_vec(message).expect("a message is plain data")).await
+    /// Succeeds once the messages are on the disks of a quorum. After an error they may still arrive.
+    /// Several go as one, in a JSON array.
+    pub async fn publish(&self, messages: &[Message]) -> Result<(), Error> {
+        let body = if let [one] = messages { serde_json::to_vec(one) } else { serde_json::to_vec(messages) };
+        self.publish_bytes(&body.expect("a message is plain data")).await
     }
 
     pub async fn publish_bytes(&self, body: &[u8]) -> Result<(), Error> {

@@ -140,6 +140,10 @@ async fn look(store: &Store, gate: &Gate, id: SaleId) -> Result<Option<View>> {
         let available = for_sale(head.terms, head.terms.stock - head.held, head.is_shut);
         return Ok(Some(View { terms: head.terms, available, now: head.now, gate: GateState::Open }));
     }
+    Box::pin(look_in_ledger(store, id)).await
+}
+
+async fn look_in_ledger(store: &Store, id: SaleId) -> Result<Option<View>> {
     let Some(sale) = store.sales.get(id).await? else { return Ok(None) };
     if let Some(view) = View::of_retired(&sale) {
         return Ok(Some(view));

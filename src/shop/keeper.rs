@@ -40,7 +40,7 @@ async fn tend(ledger: &Ledger, publisher: &Publisher, book: Book, last: Look) ->
     let sale = book.sale.id;
     let Some(head) = ledger.gate.head(sale).await? else {
         if let Some(token) = ledger.gate.begin_rebuild(sale, REBUILD_PATIENCE).await? {
-            publisher.publish(&Message::Rebuild { sale, token }).await?;
+            publisher.publish(&[Message::Rebuild { sale, token }]).await?;
         }
         return Ok(None);
     };

@@ -15,6 +15,10 @@ use crate::{
     queue::{Message, Publisher},
 };
 
+/// A message costs the broker as much as a hundred buyers do. Smaller batches than this, which is what many sales at once
+/// make, share one.
+const MIN_BUYERS_FOR_A_MESSAGE: usize = 8;
+
 /// A sale, and the price that its buyers saw if they said.
 type Offer = (SaleId, Option<Money>);
 
@@ -23,6 +27,14 @@ pub struct Purchases {
     paths: Paths,
     pub(super) admission: Arc<Admission>,
     reservations: Batcher<Offer, (AccountId, Units), Result<Verdict>>,
+}
+
+#[derive(Clone)]
+struct Reserving {
+    ledger: Ledger,
+    board: Board,
+    publisher: Publisher,
+    small_batches: Batcher<(), Message, bool>,
 }
 
 /// A sale that was open a moment ago.
@@ -34,7 +46,12 @@ pub struct Open {
 impl Purchases {
     pub(super) fn new(ledger: Ledger, publisher: Publisher, board: Board, path_key: [u8; 32]) -> Self {
         let admission = Arc::new(Admission::new(ledger.store.clone(), path_key));
-        let reservations = Batcher::new("reservations", (ledger, publisher, board.clone()), reserve);
+        let small_batches =
+            Batcher::new("messages", publisher.clone(), async |publisher, (), messages: Vec<Message>| {
+                Ok(vec![is_confirmed(&publisher, &messages).await; messages.len()])
+            });
+        let reserving = Reserving { ledger, board: board.clone(), publisher, small_batches };
+        let reservations = Batcher::new("reservations", reserving, reserve);
         Self { board, admission, paths: Paths::new(path_key), reservations }
     }
 
@@ -80,7 +97,7 @@ impl Purchases {
 }
 
 async fn reserve(
-    (ledger, publisher, board): (Ledger, Publisher, Board),
+    Reserving { ledger, board, publisher, small_batches }: Reserving,
     (sale, price): Offer,
     attempts: Vec<(AccountId, Units)>,
 ) -> Result<Vec<Result<Verdict>>> {
@@ -89,15 +106,23 @@ async fn reserve(
         board.invalidate(sale);
     }
     let mut durable = Ok(());
-    if let Some(batch) = reserved.batch
-        && let Err(error) = publisher.publish(&Message::Reserved(batch.clone())).await
-    {
-        tracing::debug!(%error, "no confirm; settling the batch here");
-        durable = ledger.settle(sale, &[batch]).await;
+    if let Some(batch) = reserved.batch {
+        let message = Message::Reserved(batch.clone());
+        let confirmed = match batch.buyers.len() {
+            MIN_BUYERS_FOR_A_MESSAGE.. => is_confirmed(&publisher, &[message]).await,
+            _ => small_batches.call((), message).await == Ok(true),
+        };
+        if !confirmed {
+            durable = Box::pin(ledger.settle(sale, &[batch])).await;
+        }
     }
     let answer = |verdict: Verdict| match verdict {
         Verdict::Accepted => durable.clone().map(|()| verdict),
         _ => Ok(verdict),
     };
     Ok(reserved.verdicts.into_iter().map(answer).collect())
+}
+
+async fn is_confirmed(publisher: &Publisher, messages: &[Message]) -> bool {
+    publisher.publish(messages).await.inspect_err(|error| tracing::debug!(%error, "no confirm; settling here")).is_ok()
 }

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Error, Ledger};
 use crate::{
     domain::{Batch, SaleId},
-    queue::{self, Consumer, Message, Queue, RECONNECT_PAUSE, Receipt},
+    queue::{self, Consumer, Message, Queue, RECONNECT_PAUSE, Receipt, Received},
 };
 
 const MAX_BUYERS_PER_TRANSACTION: usize = 5000;
@@ -64,11 +64,11 @@ async fn run_lanes(ledger: &Ledger, mut consumer: Consumer, stopping: &Cancellat
             biased;
             () = stopping.cancelled() => break,
             delivery = consumer.next() => match delivery? {
-                (Some(message), receipt) => {
+                Received::Messages(messages) => for (message, receipt) in messages {
                     line.extend(Some(message.sale()).filter(|sale| !lanes.contains_key(sale)));
                     lanes.entry(message.sale()).or_default().push_back((message, receipt));
-                }
-                (None, receipt) => {
+                },
+                Received::Malformed(receipt) => {
                     tracing::error!("a malformed message goes to the dead letters");
                     receipt.dead_letter().await;
                 }

@@ -76,12 +76,29 @@ async fn malformed_messages_are_dead_lettered_without_blocking_the_queue() {
         json!({"reserved": {"id": 1, "sale": sale, "price": 1, "reserved_at_ms": 0, "buyers": [[1, quantity]]}})
             .to_string()
     };
-    for body in ["not json".into(), "{}".into(), batch(sale, 0), batch(999, 1)] {
+    for body in ["not json".into(), "{}".into(), "[]".into(), batch(sale, 0), batch(999, 1)] {
         queue.publish(body.as_bytes()).await;
     }
     shop.buyer().order(sale).await;
-    within(10.0, "four dead letters", async || queue.waiting(".dead").await == 4).await;
+    within(10.0, "five dead letters", async || queue.waiting(".dead").await == 5).await;
     assert_eq!((queue.waiting("").await, shop.ordered(sale).await), (0, (1, 1)));
+}
+
+#[tokio::test]
+async fn batches_that_share_a_message_are_all_settled_even_beside_a_dead_letter() {
+    let shop = Shop::start().await;
+    let (first, second, queue) = (shop.sale(5).await, shop.sale(5).await, shop.servers.queue().await);
+    let _buyers = (shop.buyer(), shop.buyer());
+    let batch = |id: u64, sale: u64, buyer: u64| {
+        let batch = json!({"id": id, "sale": sale, "price": 1, "reserved_at_ms": 0, "buyers": [[buyer, 1]]});
+        json!({"reserved": batch})
+    };
+    queue.publish(json!([batch(1, first, 2), batch(2, second, 2)]).to_string().as_bytes()).await;
+    queue.publish(json!([batch(3, 999, 3), batch(4, first, 3)]).to_string().as_bytes()).await;
+    within(10.0, "three orders", async || (shop.ordered(first).await, shop.ordered(second).await) == ((2, 2), (1, 1)))
+        .await;
+    within(10.0, "one dead letter", async || queue.waiting(".dead").await == 1).await;
+    assert_eq!(queue.waiting("").await, 0);
 }
 
 #[tokio::test]
