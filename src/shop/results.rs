@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::{
     sync::watch,
-    time::{Instant, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 use tokio_util::sync::CancellationToken;
 
@@ -12,6 +12,7 @@ use super::{
     Error, Result,
     batcher::Batcher,
     board::{Board, GateState},
+    transaction,
 };
 use crate::{
     domain::{AccountId, BuyerState, OrderId, SaleId, Units},
@@ -94,7 +95,10 @@ impl Results {
             return Err(Error::Unavailable);
         }
         Ok(match self.spots.call(sale, buyer).await? {
-            None => self.store.rejections.of_buyer(sale, buyer).await?.pop().map(|last| last.outcome().1),
+            None => {
+                let rejections = timeout(transaction::TIMEOUT, self.store.rejections.of_buyer(sale, buyer));
+                rejections.await??.pop().map(|last| last.outcome().1)
+            }
             known => known,
         })
     }

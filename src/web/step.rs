@@ -8,7 +8,7 @@ use axum::http::Method;
 use super::{PurchaseLimits, access_limit::AccessLimit};
 use crate::{
     domain::{BuyerState, Money, SaleId, Units},
-    shop::{Result, Shop, Token},
+    shop::{Error, Result, Shop, Token},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,7 +94,13 @@ impl Call {
                 }
             }
         };
-        running.await.inspect_err(|error| shop.refusals.count(*sale, error))
+        // A poll that finds a server away has been refused nothing.
+        let counts = |error: &Error| !matches!((wish, error), (Wish::Result { .. }, Error::Unavailable));
+        running.await.inspect_err(|error| {
+            if counts(error) {
+                shop.refusals.count(*sale, error);
+            }
+        })
     }
 }
 
