@@ -19,7 +19,7 @@ use crate::{
 const CURVE_POINTS: u64 = 100;
 /// Counting more than this would keep the page waiting.
 const MAX_ORDERS_COUNTED_AT_ONCE: u64 = 50_000;
-const COUNT_TIMEOUT: Duration = Duration::from_secs(15);
+const COUNT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_COUNT_AGE: Duration = Duration::from_secs(5);
 const MAX_COUNTED_SALES: usize = 100;
 
@@ -91,12 +91,15 @@ impl Dashboards {
             return count(figures, sale).await.map(Some);
         }
         let Ok(counting) = self.counts.get_or_insert_with(&sale, || Ok::<_, Infallible>(Arc::default()));
-        let latest = counting.latest.lock().filter(|(_, at)| at.elapsed() < MAX_COUNT_AGE);
-        if let Ok(turn) = counting.turn.clone().try_lock_owned() {
+        let turn = counting.turn.clone().try_lock_owned();
+        let mut latest = counting.latest.lock();
+        if let Ok(turn) = turn {
+            // Nobody has been watching.
+            latest.take_if(|(_, at)| at.elapsed() > MAX_COUNT_AGE);
+            let counting = counting.clone();
             tokio::spawn(async move {
-                if let Ok(Ok(units)) = timeout(COUNT_TIMEOUT, count(figures, sale)).await {
-                    *counting.latest.lock() = Some((units, Instant::now()));
-                }
+                let units = async { Result::<_>::Ok(timeout(COUNT_TIMEOUT, count(figures, sale)).await??) }.await;
+                *counting.latest.lock() = units.ok().map(|units| (units, Instant::now()));
                 drop(turn);
             });
         }
