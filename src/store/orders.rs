@@ -1,4 +1,5 @@
-//! Orders. Every cached read names its buyer, so a new order evicts one group.
+//! Orders. Every cached read names its buyer, so a new order evicts one group. In a rush, when the reads are of new
+//! orders anyway, a transaction clears them all instead.
 
 use dao_cache::{Tx, dao};
 use sqlx::{AssertSqlSafe, FromRow, MySqlConnection};

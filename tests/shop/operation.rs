@@ -13,6 +13,10 @@ async fn a_new_installation_has_no_accounts_or_sales_and_describes_its_api() {
     let document = visitor.get("/api/openapi.json").await;
     assert!(document.body["openapi"].as_str().unwrap().starts_with("3.1"));
     assert!(document.body["paths"]["/api/sales/{id}/buy/{path}"]["post"]["responses"]["202"].is_object());
+    for target in document.body["paths"].as_object().unwrap().keys() {
+        let target = target.replace(['{', '}'], "");
+        assert_eq!(visitor.send(reqwest::Method::OPTIONS, &target).await.status, 405, "{target} is not served");
+    }
     for reference in document.text.split("\"#/components/schemas/").skip(1) {
         let name = reference.split('"').next().unwrap();
         assert!(document.body["components"]["schemas"][name].is_object(), "no schema {name}");
