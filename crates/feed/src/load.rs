@@ -106,7 +106,7 @@ impl Feed {
     ) -> Result<Written> {
         let source = self.config.either(&entry.src_db, Stage::Sync)?;
         let mut db = source.reader().await?;
-        let rows = read::select(&mut db, &entry.select, &[])?;
+        let rows = read::select_as_shown(&mut db, &entry.select, &[])?;
         let written = self
             .pour(rows, None, entry.transform.as_deref(), target, writers)
             .await

@@ -33,7 +33,7 @@ impl Feed {
         let entry = find(&self.config.simple_query, "simple_query", name)?;
         let (sql, values) = bind(&entry.select, parameters).at(format_args!("query `{name}`"))?;
         let mut db = self.config.either(&entry.src_db, Stage::Sync)?.reader().await?;
-        read::select(&mut db, &sql, &values)?
+        read::select_as_shown(&mut db, &sql, &values)?
             .try_for_each(|row| std::future::ready(take(row)))
             .await
             .at(format_args!("query `{name}`"))?;

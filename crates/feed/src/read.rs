@@ -11,7 +11,7 @@ use sqlx::{
 
 use crate::{Error, Result, Row, Rows, Value};
 
-type Decoder = fn(MySqlValueRef<'_>, &[u8]) -> Result<Value, BoxDynError>;
+type Decoder = Box<dyn Fn(MySqlValueRef<'_>, &[u8]) -> Result<Value, BoxDynError> + Send>;
 
 pub(crate) fn bind<'v>(values: impl IntoIterator<Item = &'v Value>) -> Result<MySqlArguments> {
     let mut arguments = MySqlArguments::default();
@@ -31,6 +31,32 @@ pub(crate) fn bind<'v>(values: impl IntoIterator<Item = &'v Value>) -> Result<My
 }
 
 pub(crate) fn select<'a>(db: &'a mut MySqlConnection, sql: &str, parameters: &[Value]) -> Result<Rows<'a>> {
+    select_with(db, sql, parameters, decoder)
+}
+
+/// For a configuration's selects, whose values go to columns of other types: a ZEROFILL integer is text, with its zeros.
+pub(crate) fn select_as_shown<'a>(db: &'a mut MySqlConnection, sql: &str, parameters: &[Value]) -> Result<Rows<'a>> {
+    select_with(db, sql, parameters, |column| match zero_filled_width(column) {
+        Some(width) => {
+            Box::new(move |raw, _| Ok(Value::Text(format!("{:0width$}", <u64 as Decode<MySql>>::decode(raw)?))))
+        }
+        None => decoder(column),
+    })
+}
+
+/// sqlx gives a column's flags and width only in its serialized form.
+fn zero_filled_width(column: &MySqlTypeInfo) -> Option<usize> {
+    let details = serde_json::to_value(column).ok()?;
+    let is_zero_filled = column.name().ends_with("INT UNSIGNED") && details["flags"].as_str()?.contains("ZEROFILL");
+    details["max_size"].as_u64().filter(|_| is_zero_filled)?.try_into().ok()
+}
+
+fn select_with<'a>(
+    db: &'a mut MySqlConnection,
+    sql: &str,
+    parameters: &[Value],
+    decoder: fn(&MySqlTypeInfo) -> Decoder,
+) -> Result<Rows<'a>> {
     let found = sqlx::query_with(AssertSqlSafe(sql), bind(parameters)?).persistent(false).fetch(db);
     let (mut shape, mut number) = (None, 0);
     let rows = found.map(move |found: sqlx::Result<MySqlRow>| {
@@ -81,7 +107,7 @@ pub(crate) async fn number(db: &mut MySqlConnection, sql: &str, parameters: &[Va
 }
 
 fn decoder(column: &MySqlTypeInfo) -> Decoder {
-    match column.name() {
+    let decode: fn(MySqlValueRef<'_>, &[u8]) -> Result<Value, BoxDynError> = match column.name() {
         "FLOAT" => |raw, _| Ok(Value::Float(Decode::<MySql>::decode(raw)?)),
         "DOUBLE" => |raw, _| Ok(Value::Double(Decode::<MySql>::decode(raw)?)),
         "DECIMAL" => |_, bytes| Ok(Value::Decimal(str::from_utf8(bytes)?.into())),
@@ -96,7 +122,8 @@ fn decoder(column: &MySqlTypeInfo) -> Decoder {
             |_, bytes| Ok(str::from_utf8(bytes)?.into())
         }
         _ => |_, bytes| Ok(Value::Bytes(bytes.into())),
-    }
+    };
+    Box::new(decode)
 }
 
 /// The fields follow a length, and those at the end are left out if they are zero.

@@ -42,6 +42,19 @@ async fn columns_are_matched_by_name_and_a_run_replaces_the_last_ones_rows() {
 }
 
 #[tokio::test]
+async fn a_zerofill_number_keeps_its_zeros_in_a_text_column() {
+    let world = World::new().await;
+    let columns = "sku INT(5) ZEROFILL, code DECIMAL(5, 1) ZEROFILL, units SMALLINT(4) ZEROFILL, plain INT(5) UNSIGNED";
+    world.erp.sql(&format!("CREATE TABLE src ({columns}); INSERT INTO src VALUES (417, 1.5, 7, 8)")).await;
+    world.load.sql("CREATE TABLE t (sku VARCHAR(9), code VARCHAR(9), units INT, plain VARCHAR(9))").await;
+    for config in [script("row"), r#"load.simple: [{table: t, src_db: ${db.erp}, select: "SELECT * FROM src"}]"#.into()]
+    {
+        world.run(&config).await;
+        assert_eq!(world.load.rows("SELECT * FROM t").await, ["00417|0001.5|7|8"]);
+    }
+}
+
+#[tokio::test]
 async fn a_script_changes_drops_and_multiplies_rows() {
     let world = with_json_source().await;
     let body = "if row.attrs == () { return []; }
